@@ -1,0 +1,1 @@
+"""Effective draws per CPU second of hsstan and its peers. Run with ``python -m benchmarks``."""

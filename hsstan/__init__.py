@@ -1,0 +1,55 @@
+"""Horseshoe shrinkage on hand-tuned Stan programs. Start with :func:`fit`."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from hsstan.errors import ConvergenceWarning, DataWarning, InputError, SamplingError, ToolchainError
+
+if TYPE_CHECKING:
+    from hsstan import datasets
+    from hsstan.families import Bernoulli, Gaussian
+    from hsstan.models.regression import fit, fit_matrix
+    from hsstan.priors import BasePriors, Horseshoe, HorseshoePlus, RegularizedHorseshoe
+    from hsstan.results.fit import Fit, load
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "BasePriors",
+    "Bernoulli",
+    "ConvergenceWarning",
+    "DataWarning",
+    "Fit",
+    "Gaussian",
+    "Horseshoe",
+    "HorseshoePlus",
+    "InputError",
+    "RegularizedHorseshoe",
+    "SamplingError",
+    "ToolchainError",
+    "datasets",
+    "fit",
+    "fit_matrix",
+    "load",
+]
+
+# Names load on first use, so that importing the package loads no heavy library.
+_HOMES = {
+    "families": ("Bernoulli", "Gaussian"),
+    "models.regression": ("fit", "fit_matrix"),
+    "priors": ("BasePriors", "Horseshoe", "HorseshoePlus", "RegularizedHorseshoe"),
+    "results.fit": ("Fit", "load"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "datasets":
+        return importlib.import_module("hsstan.datasets")
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"hsstan.{home}"), name)
+    raise AttributeError(f"module 'hsstan' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,126 @@
+"""Read a table's columns as numbers or as labels, and find what is missing."""
+
+import numbers
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from hsstan.arrays import Bools, Floats, Ints
+from hsstan.errors import InputError, quoted, suggestion
+from hsstan.labels import label_of
+
+# Such as "<0.1", "1,5", "12%", "$3" or a date: not numbers, but hardly the names of groups either.
+_NEARLY_NUMBER = re.compile(r"[<>=≤≥~$€£(\s]*[-+\u2212]?[$€£]?[\d.,]*\d([\d.,'\s]*|[\d\s:T]*([-/.][\d\s:T]+){2})[%$€£)\s]*")
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A categorical column. ``codes`` index ``levels``; -1 is missing."""
+
+    codes: Ints
+    levels: tuple[str, ...]
+
+
+class Columns:
+    """Some columns of a table. Each is converted when first asked for, as numbers or as labels."""
+
+    def __init__(self, table: pd.DataFrame, names: Sequence[str]) -> None:
+        require_columns(names, table.columns.tolist())
+        self.n_rows = len(table)
+        self._table = table
+        self._positions = {name: position for position, name in enumerate(table.columns)}
+        # One conversion for all numeric columns: taking 20,000 from pandas one by one takes seconds.
+        dtypes = table.dtypes.tolist()
+        plain = [name for name in names if dtypes[self._positions[name]].kind in "biuf"]
+        block = table.iloc[:, [self._positions[name] for name in plain]].to_numpy(float, na_value=np.nan)
+        self._numbers: dict[str, Floats] = dict(zip(plain, np.asfortranarray(block).T, strict=True))
+        self._plain = frozenset(plain)
+        self._labels: dict[str, Labels] = {}
+
+    def missing(self, name: str) -> Bools:
+        return np.isnan(self._numbers[name]) if name in self._plain else self.labels(name).codes < 0
+
+    def labels(self, name: str) -> Labels:
+        if name not in self._labels:
+            self._labels[name] = to_labels(self._series(name), name)
+        return self._labels[name]
+
+    def numbers(self, name: str) -> Floats:
+        if name not in self._numbers:
+            labels = self.labels(name)
+            values = _parsed(labels.levels)
+            if np.isnan(values).any():
+                words = [level for level, value in zip(labels.levels, values, strict=True) if np.isnan(value)]
+                raise InputError(
+                    f"Column {name!r} has values that are not numbers: {quoted(words, 4)}. "
+                    "Replace them with numbers or leave them blank; for a column of groups, use C() in the formula."
+                )
+            self._numbers[name] = np.append(values, np.nan)[labels.codes]
+        return self._numbers[name]
+
+    def holds_labels(self, name: str) -> bool:
+        """Whether the column names groups. One that is mostly numbers does not, and ``numbers`` says what is wrong."""
+        if name in self._plain:
+            return False
+        series = self._series(name)
+        if isinstance(series.dtype, pd.CategoricalDtype):
+            return True
+        if types.infer_dtype(series).startswith(("date", "time", "period")):
+            raise InputError(
+                f"Column {name!r} holds dates or times. Convert it to numbers, such as days since a start, "
+                f"or leave it out with '- `{name}`'."
+            )
+        levels = self.labels(name).levels
+        numeric = ~np.isnan(_parsed(levels)) | np.array([bool(_NEARLY_NUMBER.fullmatch(text)) for text in levels], bool)
+        return bool(2 * numeric.sum() < len(levels))
+
+    def _series(self, name: str) -> pd.Series:
+        return self._table.iloc[:, self._positions[name]]
+
+
+def require_columns(wanted: Iterable[str], present: Collection[str]) -> None:
+    counts: Mapping[str, int] = pd.Series(list(present), dtype=object).value_counts().to_dict()  # type: ignore[assignment]
+    wanted = list(dict.fromkeys(wanted))
+    if absent := [name for name in wanted if name not in counts]:
+        hint = suggestion(absent[0], counts) or f" Its columns are {quoted(present)}."
+        raise InputError(f"The data have no column {quoted(absent)}.{hint}")
+    if repeated := [name for name in wanted if counts[name] > 1]:
+        raise InputError(f"The data have more than one column named {quoted(repeated)}. Rename or remove the copies.")
+
+
+def to_labels(values: pd.Series, name: str) -> Labels:
+    """Levels are those that occur: in a Categorical's own order, else numbers by size and then text in sorted order."""
+    try:
+        codes, uniques = pd.factorize(values, sort=isinstance(values.dtype, pd.CategoricalDtype))
+    except (TypeError, NotImplementedError):
+        raise InputError(f"Column {name!r} holds lists or other objects. Give it one number or label a row.") from None
+    texts = [label_of(value) for value in uniques]
+    order: Iterable[int] = range(len(texts))
+    if not isinstance(values.dtype, pd.CategoricalDtype):
+        keys = [(0, value) if isinstance(value, numbers.Real | Decimal) else (1, text) for value, text in zip(uniques, texts, strict=True)]
+        order = sorted(order, key=keys.__getitem__)
+    levels = tuple(dict.fromkeys(texts[index] for index in order if texts[index]))
+    return Labels(recode(codes, texts, levels), levels)
+
+
+def recode(codes: Ints, old: Sequence[str], new: Sequence[str]) -> Ints:
+    """Codes into ``old`` as codes into ``new``; -1 for a level that it lacks."""
+    position = {level: index for index, level in enumerate(new)}
+    return np.array([*(position.get(level, -1) for level in old), -1])[codes]
+
+
+def _parsed(levels: Sequence[str]) -> Floats:
+    """Each level as a number, or NaN. Python's own parser, since it rounds correctly."""
+
+    def parse(text: str) -> float:
+        try:
+            return np.nan if "_" in text else float({"true": "1", "false": "0"}.get(text.lower(), text))
+        except ValueError:
+            return np.nan
+
+    return np.array([parse(text) for text in levels], float)

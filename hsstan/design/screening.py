@@ -1,0 +1,95 @@
+"""Signs of trouble in the data. Each function returns the sentences to warn with, if any."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from hsstan.arrays import Bools, Floats
+from hsstan.errors import listing, quoted
+
+_LEAK = 1e-6  # 1 - R^2 of a single column
+_OUTLIER = 8.0  # residual sds
+
+
+def constant_columns(labels: Sequence[str]) -> list[str]:
+    return [f"Constant, and so left out of the model: {quoted(labels)}."] if labels else []
+
+
+def duplicate_columns(X: Floats, labels: Sequence[str]) -> list[str]:
+    """Centred columns that are multiples of each other have one fingerprint, so sorting finds them."""
+    probes = np.random.default_rng(0).standard_normal((3, len(X)))
+    prints = np.abs(probes @ X) / np.sqrt(np.einsum("ij,ij->j", X, X))
+    order = prints[0].argsort(kind="stable")
+    starts = np.flatnonzero(np.abs(np.diff(prints[:, order])).max(axis=0, initial=0) > 1e-7) + 1
+    bounds = zip([0, *starts], [*starts, len(order)], strict=True)
+    groups = sorted(sorted(order[start:end]) for start, end in bounds if end - start > 1)
+    if not groups:
+        return []
+    named = listing(("(" + quoted((labels[column] for column in group), 4) + ")" for group in groups), 4)
+    return [
+        f"These columns are copies of each other, apart from their units: {named}. "
+        "The data cannot tell them apart, so they share their effect. Keep one of each."
+    ]
+
+
+def dependent_free_terms(X: Floats, free: Bools, labels: Sequence[str]) -> list[str]:
+    """Three or more free columns of which one follows from the others. Two are ``duplicate_columns``."""
+    if not 2 < free.sum() < len(X):
+        return []
+    _, values, vectors = np.linalg.svd(X[:, free] / np.linalg.norm(X[:, free], axis=0), full_matrices=False)
+    involved = np.flatnonzero(free)[(np.abs(vectors[values < 1e-8]) > 1e-4).any(axis=0)]
+    if len(involved) < 3:
+        return []
+    return [
+        f"The free terms {quoted(labels[column] for column in involved)} are linearly dependent, "
+        "so only the prior tells their effects apart. Leave one out."
+    ]
+
+
+def separating_columns(X: Floats, y: Floats, labels: Sequence[str], response: str) -> list[str]:
+    event = (y == 1)[:, None]
+    ranges = [(X.min(axis=0, where=rows, initial=np.inf), X.max(axis=0, where=rows, initial=-np.inf)) for rows in (event, ~event)]
+    (event_low, event_high), (other_low, other_high) = ranges
+    separating = np.flatnonzero((event_low > other_high) | (event_high < other_low))
+    if not len(separating):
+        return []
+    return [
+        f"{quoted(labels[column] for column in separating)} separates the two values of {response!r} perfectly, "
+        "so the prior sets the size of its effect. Check that it is not derived from the response."
+    ]
+
+
+def unexplained_by_single_columns(X: Floats, y: Floats) -> dict[int, float]:
+    """For each column that alone explains almost all of ``y``, the residual sd over that of ``y``. All are centred."""
+    products, squares = y @ X, np.einsum("ij,ij->j", X, X)
+    return {
+        int(column): float(np.linalg.norm(y - products[column] / squares[column] * X[:, column]) / np.linalg.norm(y))
+        for column in np.flatnonzero(products**2 > (1 - _LEAK) * (y @ y) * squares)
+    }
+
+
+def leaking_columns(labels: Sequence[str], response: str) -> list[str]:
+    if not labels:
+        return []
+    return [
+        f"{quoted(labels)} all but equals the response {response!r}. "
+        "If it is derived from the response, take it out of the formula."
+    ]
+
+
+def outlying_rows(residuals: Floats, index: pd.Index, response: str) -> list[str]:
+    """Rows far beyond the sd of the others. The largest few are left out of that sd, or they would mask each other."""
+    if len(residuals) < 20:
+        return []
+    sd = np.sqrt(np.sort(residuals**2)[: -(len(residuals) // 50 + 1)].mean())
+    # Trimming 2% of a normal sample takes 7% off its sd.
+    far = np.flatnonzero(np.abs(residuals) > _OUTLIER * sd / 0.93)
+    if not len(far):
+        return []
+    far = far[np.argsort(-np.abs(residuals[far]))]
+    return [
+        f"{response!r} is up to {0.93 * abs(residuals[far[0]]) / sd:.0f} noise sds from the fit in row "
+        f"{quoted(index[far].tolist())}, which pulls a Gaussian fit far. Check for an error; if the value is real, "
+        "transform the response or use a heavy-tailed (student_t) likelihood."
+    ]

@@ -1,0 +1,60 @@
+"""Whatever a user passes as data, as a pandas table with text for column names."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import narwhals
+import numpy as np
+import pandas as pd
+
+from hsstan.errors import InputError
+from hsstan.machine import require_memory
+
+
+def as_table(data: Any) -> pd.DataFrame:
+    """From a pandas, polars or Arrow table, a mapping of columns, or a path."""
+    if isinstance(data, str | os.PathLike):
+        from hsstan.design.files import read_file
+
+        data = read_file(Path(data).expanduser())
+    elif isinstance(data, Mapping):
+        try:
+            data = pd.DataFrame(dict(data))
+        except ValueError as error:
+            raise InputError(f"data does not make a table: {error}.") from error
+    elif not isinstance(data, pd.DataFrame):
+        frame = narwhals.from_native(data, pass_through=True)
+        frame = frame.collect() if isinstance(frame, narwhals.LazyFrame) else frame
+        if not isinstance(frame, narwhals.DataFrame):
+            raise InputError(
+                f"data must be a pandas or polars table or a path, not a {type(data).__name__}. "
+                "For arrays, use hsstan.fit_matrix(X, y)."
+            )
+        # A polars Categorical has no order of its own, so its levels are sorted as text.
+        unordered = [name for name, dtype in frame.schema.items() if dtype == narwhals.Categorical]
+        data = frame.with_columns(narwhals.col(name).cast(narwhals.String) for name in unordered).to_pandas()
+    table: pd.DataFrame = data.set_axis([str(name) for name in data.columns], axis=1)
+    return table
+
+
+def is_matrix(data: Any) -> bool:
+    return isinstance(data, np.ndarray | list | tuple) or hasattr(data, "toarray")
+
+
+def matrix_table(X: Any, names: Sequence[str] | None = None) -> pd.DataFrame:
+    """From an array or a SciPy sparse matrix. Its columns are ``names``, or else x0, x1, ..."""
+    if hasattr(X, "toarray"):
+        require_memory(8 * np.prod(X.shape, dtype=float), "Making X dense", "Use fewer rows or columns.")
+        X = X.toarray()
+    try:
+        table = pd.DataFrame(X, copy=False)
+        two_dimensional = np.ndim(X) == 2
+    except ValueError:
+        two_dimensional = False
+    if not two_dimensional:
+        raise InputError("X must have two dimensions: a row for each observation and a column for each predictor.")
+    if names is not None and len(names) != table.shape[1]:
+        raise InputError(f"X has {table.shape[1]:,} columns, but there are {len(names):,} names for them.")
+    return table.set_axis([f"x{column}" for column in table] if names is None else list(map(str, names)), axis=1)

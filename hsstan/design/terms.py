@@ -1,0 +1,147 @@
+"""Expand a formula's operators into a list of terms."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from hsstan.design.syntax import Call, Chain, Column, Constant, Dot, Node, columns_in, label, parse_formula
+from hsstan.design.transforms import check_expression
+from hsstan.errors import InputError
+
+MAX_TERMS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Term:
+    """The product of its factors."""
+
+    factors: tuple[Node, ...]
+    free: bool = False
+
+
+@dataclass(frozen=True)
+class Formula:
+    response: Node
+    terms: tuple[Term, ...]
+    offsets: tuple[Node, ...] = ()
+
+    def columns(self) -> list[str]:
+        nodes = [self.response, *(factor for term in self.terms for factor in term.factors), *self.offsets]
+        return list(dict.fromkeys(name for node in nodes for name in columns_in(node)))
+
+
+# Keyed by the set of factors, since a:b is b:a.
+_Terms: TypeAlias = dict[frozenset[Node], Term]
+
+
+def expand(formula: str, columns: Sequence[str]) -> tuple[Formula, list[str]]:
+    """The formula's terms for a table with these columns, and every column that it names."""
+    response, right = parse_formula(formula)
+    if isinstance(response, Chain | Constant | Dot):
+        raise InputError(
+            f"The left of '~' must be one column, or a function of columns such as log(y) or I(a - b), "
+            f"not {label(response)!r}."
+        )
+    check_expression(response)
+    used = {*columns_in(response), *_used(right)}
+    expander = _Expander([name for name in columns if name not in used])
+    terms = expander.terms(right, top=True)
+    if frozenset([response]) in terms:
+        raise InputError(f"The response {label(response)!r} is also a predictor. Take it off the right of '~'.")
+    if not terms:
+        raise InputError("The formula has no predictor. Name one, or use '.' for all other columns.")
+    return Formula(response, tuple(terms.values()), tuple(expander.offsets)), columns_in(response) + columns_in(right)
+
+
+def _used(node: Node) -> Iterator[str]:
+    """Columns that ``.`` leaves out: those that the formula names, other than to remove them."""
+    match node:
+        case Chain(operands, operators):
+            for operator, operand in zip(("+", *operators), operands, strict=True):
+                if operator != "-":
+                    yield from _used(operand)
+        case Call("" | "free", (inner,)):
+            yield from _used(inner)
+        case _:
+            yield from columns_in(node)
+
+
+class _Expander:
+    def __init__(self, unused: list[str]) -> None:
+        self._unused = unused
+        self.offsets: list[Node] = []
+
+    def terms(self, node: Node, *, top: bool = False) -> _Terms:
+        match node:
+            case Dot():
+                return {frozenset([Column(name)]): Term((Column(name),)) for name in self._unused}
+            case Call("", (inner,)):
+                return self.terms(inner, top=top)
+            case Call("free", (inner,), ()):
+                return {key: Term(term.factors, free=True) for key, term in self.terms(inner, top=top).items()}
+            case Call("offset", (inner,), ()) if top:
+                check_expression(inner)
+                self.offsets.append(inner)
+                return {}
+            case Call("free" | "offset"):
+                raise InputError(
+                    f"{label(node)}: write free(a + b) or offset(a) with one argument, and add an offset with '+'."
+                )
+            case Constant(1) if top:
+                return {}
+            case Constant(0 | 1) | Call("-", (Constant(1),)):
+                raise InputError("The model always has one intercept. Take the '0' or '1' out of the formula.")
+            case Constant() | Call("-"):
+                raise InputError(
+                    f"{label(node)} is not a term. Put backticks around a column's name, and arithmetic inside I()."
+                )
+            case Chain():
+                return self._chain(node, top)
+        check_expression(node, may_be_factor=True)
+        return {frozenset([node]): Term((node,))}
+
+    def _chain(self, chain: Chain, top: bool) -> _Terms:
+        top = top and chain.operators[0] in ("+", "-")
+        terms = self.terms(chain.operands[0], top=top)
+        for operator, operand in zip(chain.operators, chain.operands[1:], strict=True):
+            match operator, operand:
+                case "+", _:
+                    _add(terms, self.terms(operand, top=top))
+                case "-", _:
+                    for key in self.terms(operand):
+                        terms.pop(key, None)
+                case ":", _:
+                    terms = _cross(terms, self.terms(operand))
+                case "*", _:
+                    right = self.terms(operand)
+                    _add(terms, right, _cross(terms, right))
+                case "^", Constant(float(order)) if order >= 1 and order.is_integer() and len(terms) > 1:
+                    base = dict(terms)
+                    for _ in range(min(int(order), len(base)) - 1):
+                        _add(terms, _cross(terms, base))
+                case _:
+                    raise InputError(
+                        f"{operator!r} in {label(chain)} does not combine terms. For arithmetic write "
+                        f"I({label(chain)}); for a name with that symbol in it, use backticks."
+                    )
+        return terms
+
+
+def _add(terms: _Terms, *more: _Terms) -> None:
+    """A term that is free anywhere is free."""
+    for key, term in itertools.chain.from_iterable(part.items() for part in more):
+        if key not in terms or term.free:
+            terms[key] = Term(terms.get(key, term).factors, term.free)
+
+
+def _cross(left: _Terms, right: _Terms) -> _Terms:
+    if len(left) * len(right) > MAX_TERMS:
+        raise InputError(
+            f"The formula crosses {len(left):,} terms with {len(right):,}, which passes the limit of "
+            f"{MAX_TERMS:,} products. Name the interactions that you need."
+        )
+    crossed: _Terms = {}
+    for (left_key, a), (right_key, b) in itertools.product(left.items(), right.items()):
+        crossed.setdefault(left_key | right_key, Term(tuple(dict.fromkeys(a.factors + b.factors)), a.free and b.free))
+    return crossed

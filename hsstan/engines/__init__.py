@@ -1,0 +1,1 @@
+"""From standardised arrays to posterior draws."""

@@ -1,0 +1,1 @@
+"""NUTS through CmdStan: the toolchain, the build cache, and the programs' inputs and outputs."""

@@ -1,0 +1,117 @@
+"""Child processes that never outlive the call that started them."""
+
+import collections
+import signal
+import subprocess
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypeVar
+
+import psutil
+
+T = TypeVar("T")
+
+
+class CommandFailed(Exception):
+    """The message holds the exit status and the last lines of output."""
+
+
+class Processes:
+    """Runs commands from any thread, until it is stopped."""
+
+    def __init__(self) -> None:
+        self._running: set[psutil.Popen] = set()
+        self._lock = threading.Lock()
+        self._stopped = False
+
+    def run(
+        self,
+        command: Sequence[str | Path],
+        *,
+        environment: Mapping[str, str] | None = None,
+        folder: Path | None = None,
+        on_line: Callable[[str], None] | None = None,
+    ) -> None:
+        """Run to the end. If Python is killed outright, the child dies of SIGPIPE at its next line of output."""
+        with self._lock:
+            if self._stopped:
+                raise CancelledError
+            process = psutil.Popen(
+                command,
+                env=environment,
+                cwd=folder,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                errors="replace",
+            )
+            self._running.add(process)
+        tail: collections.deque[str] = collections.deque(maxlen=20)
+        with process:
+            try:
+                for line in process.stdout or ():
+                    tail.append(line)
+                    if on_line:
+                        on_line(line)
+            except BaseException:
+                _kill(process)
+                raise
+            finally:
+                with self._lock:
+                    self._running.discard(process)
+        if process.returncode:
+            raise CommandFailed(f"exit status {process.returncode}\n{''.join(tail).rstrip()}")
+
+    def map(self, job: Callable[[int], T], count: int, at_once: int) -> list[T]:
+        """``job(0)`` to ``job(count - 1)`` in threads. One failure or an interrupt stops them all."""
+        with ThreadPoolExecutor(at_once) as pool:
+            try:
+                futures = [pool.submit(job, index) for index in range(count)]
+                for future in as_completed(futures):
+                    future.result()
+            except BaseException:
+                self._stop()
+                raise
+        return [future.result() for future in futures]
+
+    def _stop(self) -> None:
+        with self._lock:
+            self._stopped = True
+            for process in self._running:
+                _kill(process)
+
+
+def _kill(process: psutil.Process) -> None:
+    with suppress(psutil.NoSuchProcess):
+        process.suspend()  # so that it starts no child after they are listed
+        for child in process.children():
+            _kill(child)
+        process.kill()
+
+
+class _Terminated(BaseException):
+    pass
+
+
+@contextmanager
+def unwind_on_sigterm() -> Iterator[None]:
+    """Let SIGTERM run the block's clean-up before it ends Python. A handler of the caller's own is left alone."""
+
+    def unwind(*_: object) -> None:
+        raise _Terminated
+
+    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
+        yield
+        return
+    signal.signal(signal.SIGTERM, unwind)
+    try:
+        yield
+    except _Terminated:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGTERM)
+        raise SystemExit(128 + signal.SIGTERM) from None  # process 1 of a container ignores the signal
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)

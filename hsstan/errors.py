@@ -1,0 +1,66 @@
+"""The errors and warnings that hsstan raises, and helpers for checking input and wording messages."""
+
+import difflib
+import math
+import numbers
+from collections.abc import Collection, Iterable
+
+
+class InputError(ValueError):
+    """The formula, data or options cannot be used. Raised before anything compiles."""
+
+
+class ToolchainError(RuntimeError):
+    """CmdStan could not be found, fetched or made to compile."""
+
+
+class SamplingError(RuntimeError):
+    """A chain failed."""
+
+
+class ConvergenceWarning(UserWarning):
+    """Sampling ended before the chains converged."""
+
+
+class DataWarning(UserWarning):
+    """The fit went ahead, but something in the data deserves a look."""
+
+
+def listing(items: Iterable[str], limit: int = 8) -> str:
+    """Join the leading items and count the rest, so that a message stays short.
+
+    >>> listing("abcde", limit=2)
+    'a, b and 3 more (5 in all)'
+    """
+    items = list(items)
+    rest = f" and {len(items) - limit:,} more ({len(items):,} in all)" if len(items) > limit else ""
+    return ", ".join(items[:limit]) + rest
+
+
+def quoted(names: Iterable[object], limit: int = 8) -> str:
+    return listing(map(repr, names), limit)
+
+
+def suggestion(name: str, known: Collection[str]) -> str:
+    close = difflib.get_close_matches(name, known, n=1)
+    return f" Did you mean {close[0]!r}?" if close else ""
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name}={value!r} is not available. Choose from {quoted(choices, len(choices))}.")
+
+
+def check_positive(name: str, value: object) -> None:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 < float(value) < math.inf:
+        raise InputError(f"{name}={value!r}: give a finite number above 0.")
+
+
+def check_count(name: str, value: object, least: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
+        raise InputError(f"{name}={value!r}: give a whole number, {least} or more.")
+
+
+def check_level(level: float) -> None:
+    if not isinstance(level, numbers.Real) or not 0 < level < 1:
+        raise InputError(f"level={level!r}: give a probability between 0 and 1, such as 0.9.")

@@ -1,0 +1,79 @@
+"""Logistic regression."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+from hsstan.arrays import Floats
+from hsstan.errors import InputError, quoted
+from hsstan.families.base import Family, Response
+from hsstan.labels import label_of
+
+_REFERENCE_WORDS = re.compile(
+    r"(?<![a-z])(absent|benign|controls?|ctrl|false|healthy|neg|negative|no|non|none|normal|not|unaffected|without)"
+    r"(?![a-z])"
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bernoulli(Family):
+    """``P(y = event) = logistic(eta)``.
+
+    By default the event is the later of the two values in sorted order, but never
+    a label such as control, healthy or normal.
+    """
+
+    name = "bernoulli"
+    has_sigma = False
+
+    event: object = None
+
+    def encode(self, response: Response) -> tuple[Self, Floats]:
+        values, codes = np.unique(response.values, return_inverse=True)
+        classes = list(response.levels or map(label_of, values))
+        if len(classes) != 2:
+            raise InputError(
+                f"A Bernoulli response has two values, but {response.name!r} has {len(classes):,}: {quoted(classes)}. "
+                "Recode it, or leave out the rows of the other values."
+            )
+        event = _default_event(response.name, classes) if self.event is None else label_of(self.event)
+        if event not in classes:
+            raise InputError(f"event={self.event!r} is not a value of {response.name!r}. Give one of {quoted(classes)}.")
+        return replace(self, event=event), 1.0 * (codes == classes.index(event))
+
+    def describe(self) -> str:
+        return f"bernoulli (logit link), event {self.event!r}"
+
+    def link(self, mean: float) -> float:
+        return float(special.logit(mean))
+
+    def mean(self, eta: Floats) -> Floats:
+        return special.expit(eta)
+
+    def fisher_weight(self, eta: Floats, sigma: float) -> Floats:
+        return special.expit(eta) * special.expit(-eta)
+
+    def score(self, y: Floats, eta: Floats, sigma: float) -> Floats:
+        return y - special.expit(eta)
+
+    def log_likelihood(self, y: Floats, eta: Floats, sigma: Floats | float) -> Floats:
+        return special.log_expit((2 * y - 1) * eta)
+
+    def draw(self, rng: np.random.Generator, eta: Floats, sigma: Floats | float) -> Floats:
+        return 1.0 * (rng.random(eta.shape) < special.expit(eta))
+
+
+def _default_event(name: str, classes: list[str]) -> str:
+    def is_reference(label: str, other: str) -> bool:
+        return bool(_REFERENCE_WORDS.search(label.lower())) or label.lower() in (f"non{other}", f"un{other}")
+
+    events = [label for label, other in (classes, classes[::-1]) if not is_reference(label, other.lower())]
+    if not events:
+        raise InputError(
+            f"Neither value of {name!r} ({quoted(classes)}) reads as an event. "
+            f"Name one, as in family=hsstan.Bernoulli(event={classes[1]!r})."
+        )
+    return events[-1]

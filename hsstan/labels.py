@@ -1,0 +1,13 @@
+"""How a value is written when it names a level or a class."""
+
+import numbers
+
+
+def label_of(value: object) -> str:
+    """The same text for 2, 2.0 and " 2", so that levels match however a table was stored.
+
+    >>> label_of(2.0), label_of(" b"), label_of(True)
+    ('2', 'b', 'True')
+    """
+    text = str(value).strip()
+    return text.removesuffix(".0") if isinstance(value, numbers.Real) else text

@@ -1,0 +1,51 @@
+"""The CPUs and memory allotted to this process, which on a cluster are less than the machine has."""
+
+import math
+import os
+import resource
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+from hsstan.errors import InputError
+
+_CGROUPS = Path("/sys/fs/cgroup")
+_MEMBERSHIP = Path("/proc/self/cgroup")
+
+
+def _cgroup_settings(name: str, controller: str = "") -> Iterator[list[str]]:
+    """The setting in this process's control group and in each above it. Version 2 has no controller name."""
+    for line in _MEMBERSHIP.read_text().splitlines() if _MEMBERSHIP.exists() else []:
+        _, controllers, group = line.split(":", 2)
+        if controller in controllers.split(","):
+            own = Path(group.lstrip("/"))
+            files = (_CGROUPS / controller / folder / name for folder in (own, *own.parents))
+            yield from (file.read_text().split() for file in files if file.exists())
+
+
+def allotted_cpus() -> int:
+    limits = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
+    limits += [math.ceil(int(quota) / int(period)) for quota, period in _cgroup_settings("cpu.max") if quota != "max"]
+    # Not every cluster binds a job to its CPUs.
+    slurm = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE", "")
+    if slurm.isdigit():
+        limits.append(int(slurm))
+    return max(1, min(limits))
+
+
+def allotted_memory() -> int:
+    settings = [*_cgroup_settings("memory.max"), *_cgroup_settings("memory.limit_in_bytes", "memory")]
+    limits = [psutil.virtual_memory().total, *(int(limit) for (limit,) in settings if limit != "max")]
+    address_space = resource.getrlimit(resource.RLIMIT_AS)[0]
+    return min(limits if address_space == resource.RLIM_INFINITY else [*limits, address_space])
+
+
+def require_memory(size: float, job: str, remedy: str) -> None:
+    """Refuse at once a job that would be killed for its size later."""
+    allotted = allotted_memory()
+    if size > allotted:
+        raise InputError(
+            f"{job} needs about {size / 1e9:,.1f} GB of memory, and this process may use {allotted / 1e9:,.1f} GB. "
+            f"{remedy}"
+        )

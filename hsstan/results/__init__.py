@@ -1,0 +1,1 @@
+"""From draws to summaries, predictions, text and files."""

@@ -1,0 +1,113 @@
+"""Save a fit as one netCDF file, and read it back. ``docs/results.md`` describes the format."""
+
+import json
+import os
+import tempfile
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+import hsstan
+from hsstan.convergence import Diagnostics
+from hsstan.design.recipe import Recipe
+from hsstan.errors import InputError
+from hsstan.families import FAMILIES, Family
+from hsstan.priors import PRIORS, BasePriors, Prior
+from hsstan.results.groups import draw_groups
+from hsstan.results.record import Model, Record
+
+FORMAT_VERSION = 1
+
+
+def write(record: Record, path: Path) -> None:
+    """Write beside ``path`` and rename, so that a failure leaves any earlier file as it was."""
+    if not path.parent.is_dir() or path.is_dir():
+        raise InputError(f"Cannot save to {str(path)!r}. Give a file name in a folder that exists.")
+    index = record.index.to_numpy() if record.index.dtype.kind in "iu" else np.array([*map(str, record.index)], object)
+    constants = {
+        "X": (("row", "term"), record.X),
+        "offset": ("row", record.offset),
+        "index": ("row", index),
+        "sd": ("term", record.sd),
+        "shrinkage": ("term", record.shrinkage),
+    }
+    attributes = {
+        "hsstan_format": FORMAT_VERSION,
+        "hsstan_version": hsstan.__version__,
+        "model": json.dumps(_model_to_json(record.model), default=float),
+        "diagnostics": json.dumps(asdict(record.diagnostics), default=int),
+    }
+    groups = draw_groups(record) | {
+        "/": xr.Dataset(attrs=attributes),
+        "observed_data": xr.Dataset({"y": ("row", record.y)}),
+        "constant_data": xr.Dataset(constants),
+    }
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".hsstan-") as folder:
+        partial = Path(folder, "fit.nc")
+        xr.DataTree.from_dict(groups).to_netcdf(partial, engine="h5netcdf")
+        with partial.open("rb") as written:
+            os.fsync(written.fileno())
+        partial.replace(path)
+
+
+def read(path: Path) -> Record:
+    if not path.is_file():
+        raise InputError(f"There is no file {str(path)!r}. Check the path.")
+    try:
+        with xr.open_datatree(path, engine="h5netcdf", mask_and_scale=False) as tree:
+            if tree.attrs["hsstan_format"] <= FORMAT_VERSION:
+                return _record(tree)
+            writer = tree.attrs["hsstan_version"]
+    except PermissionError:
+        raise
+    except (OSError, LookupError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{str(path)!r} is not a whole fit saved by hsstan ({type(error).__name__}: {error}). "
+            "If it was copied, copy it again."
+        ) from error
+    raise InputError(f"{str(path)!r} was saved by hsstan {writer}, in a newer format. Upgrade hsstan to open it.")
+
+
+def _record(tree: xr.DataTree) -> Record:
+    def arrays(group: str) -> dict[str, Any]:
+        return {str(name): variable.to_numpy() for name, variable in tree.children[group].data_vars.items()}
+
+    constants = arrays("constant_data")
+    return Record(
+        model=_model_from_json(json.loads(tree.attrs["model"])),
+        y=arrays("observed_data")["y"],
+        index=pd.Index(constants.pop("index")),
+        posterior=arrays("posterior"),
+        stats={name: values.astype(float) for name, values in arrays("sample_stats").items()},
+        diagnostics=Diagnostics(**json.loads(tree.attrs["diagnostics"])),
+        **constants,
+    )
+
+
+def _model_to_json(model: Model) -> dict[str, Any]:
+    def tagged(value: Family | Prior | None) -> dict[str, Any] | None:
+        return None if value is None else {"name": value.name, "options": asdict(value)}
+
+    return {field.name: getattr(model, field.name) for field in fields(model)} | {
+        "recipe": model.recipe.to_json(),
+        "family": tagged(model.family),
+        "prior": tagged(model.prior),
+        "base_priors": asdict(model.base_priors),
+    }
+
+
+def _model_from_json(stored: dict[str, Any]) -> Model:
+    family, prior, columns = stored["family"], stored["prior"], stored["matrix_columns"]
+    restored = {
+        "recipe": Recipe.from_json(stored["recipe"]),
+        "family": FAMILIES[family["name"]](**family["options"]),
+        "prior": prior and PRIORS[prior["name"]](**prior["options"]),
+        "base_priors": BasePriors(**stored["base_priors"]),
+        "matrix_columns": columns and tuple(columns),
+        "notes": tuple(stored["notes"]),
+    }
+    return Model(**stored | restored)

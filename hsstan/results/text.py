@@ -1,0 +1,95 @@
+"""The one-screen account of a fit, as text and as HTML."""
+
+import html
+import textwrap
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from hsstan.results.record import Record
+from hsstan.results.summary import describe, interval, largest_terms
+
+_WIDTH, _SHOWN, _LEVEL = 100, 10, 0.9
+
+
+def as_text(record: Record) -> str:
+    def wrapped(text: str, heading: str = "") -> str:
+        return textwrap.fill(text, _WIDTH, initial_indent=heading, subsequent_indent=" " * len(heading))
+
+    facts = [wrapped(text, f"{heading:<10}") for heading, text in _facts(record)]
+    caption, table = _effects(record)
+    effects = table.to_string(float_format="{:.3g}".format)
+    return "\n".join([*facts, "", caption, effects, "", *map(wrapped, _remarks(record))])
+
+
+def as_html(record: Record) -> str:
+    facts = "".join(
+        f'<tr><th style="text-align:left">{heading}</th><td style="text-align:left">{html.escape(text)}</td></tr>'
+        for heading, text in _facts(record)
+    )
+    caption, table = _effects(record)
+    remarks = "".join(f"<p>{html.escape(remark)}</p>" for remark in _remarks(record))
+    effects = table.to_html(float_format="{:.3g}".format, border=0)
+    # These classes keep MathJax from reading a $ in a name as the start of a formula.
+    return f'<div class="tex2jax_ignore mathjax_ignore"><table>{facts}</table><p>{caption}</p>{effects}{remarks}</div>'
+
+
+def _shortened(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def _facts(record: Record) -> Iterator[tuple[str, str]]:
+    model, base, diagnostics = record.model, record.model.base_priors, record.diagnostics
+    n_free = int(model.recipe.free().sum())
+    yield "Formula", _shortened(" ".join((model.formula or f"{model.response} ~ the columns of X").split()), 170)
+    yield "Family", model.family.describe()
+    dropped = f" ({model.n_dropped:,} with missing values dropped)" * bool(model.n_dropped)
+    yield "Data", f"{len(record.y):,} rows{dropped}; {len(model.terms) - n_free:,} shrunk and {n_free:,} free columns"
+    priors = []
+    if model.prior:
+        slab = model.prior.slab
+        priors.append(
+            f"{type(model.prior).__name__}, global scale {model.global_scale:.3g}"
+            + " x sigma" * model.family.has_sigma
+            + (f", slab scale {slab.scale:g} with {slab.df:g} df" if slab else "")
+        )
+    priors += [f"free normal(0, {base.free_scale:g})"] * bool(n_free) + [f"intercept t(3, scale {base.intercept_scale:g})"]
+    priors += [f"sigma half-t(3, scale {base.sigma_scale:g})"] * model.family.has_sigma
+    yield "Priors", "; ".join(priors) + (", on standardised data" if model.standardize else ", on unscaled columns")
+    if model.prior:
+        effective = record.stats["effective_nonzero"].ravel()
+        lower, upper = interval(effective, _LEVEL)
+        yield "Non-zeros", (
+            f"{effective.mean():,.1f} effective ({lower:,.1f} to {upper:,.1f}) against {model.expected_nonzero:,.3g} expected"
+        )
+    stored = record.posterior["intercept"].shape[1]
+    thinned = f" ({stored:,} kept)" * (stored < diagnostics.iterations)
+    yield "Sampling", (
+        f"{model.method}, {diagnostics.chains} chains of {diagnostics.iterations:,} draws{thinned}, seed {model.seed}"
+    )
+
+
+def _effects(record: Record) -> tuple[str, pd.DataFrame]:
+    terms, shown = record.model.terms, largest_terms(record, _SHOWN)
+    others = {"(Intercept)": "intercept"} | ({"(sigma)": "sigma"} if record.model.family.has_sigma else {})
+    draws = np.dstack([record.posterior["beta"][..., shown], *(record.posterior[name] for name in others.values())])
+    names = [*(_shortened(terms[position], 40) for position in shown), *others]
+    table = pd.DataFrame(describe(draws, _LEVEL).T, names, ["mean", "sd", "lower", "upper"])
+    table["shrinkage"] = [f"{value:.2f}" for value in record.shrinkage[shown]] + [""] * len(others)
+    count = f"The {len(shown)} largest of {len(terms):,} effects" if len(shown) < len(terms) else "Effects, largest first"
+    return f"{count} (ranked per sd, shown in the data's units), with {_LEVEL:.0%} intervals:", table
+
+
+def _remarks(record: Record) -> Iterator[str]:
+    yield record.diagnostics.verdict()
+    expected = record.model.expected_nonzero
+    if expected is not None:
+        effective = record.stats["effective_nonzero"]
+        if np.quantile(effective, 0.05) > 2 * expected + 1:
+            yield (
+                f"The data and the prior clash: about {effective.mean():,.0f} effects are non-zero where the prior "
+                f"expected {expected:,.3g}. If many effects are real, these intervals are too narrow: "
+                "refit with a larger expected_nonzero."
+            )
+    yield from (f"Note: {note}" for note in record.model.notes)
