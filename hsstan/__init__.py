@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from hsstan.errors import ConvergenceWarning, DataWarning, InputError, SamplingError, ToolchainError
+from hsstan.version import __version__
 
 if TYPE_CHECKING:
     from hsstan import datasets
@@ -11,8 +12,6 @@ if TYPE_CHECKING:
     from hsstan.models.regression import fit, fit_matrix
     from hsstan.priors import BasePriors, Horseshoe, HorseshoePlus, RegularizedHorseshoe
     from hsstan.results.fit import Fit, load
-
-__version__ = "0.1.0"
 
 __all__ = [
     "BasePriors",
@@ -27,6 +26,7 @@ __all__ = [
     "RegularizedHorseshoe",
     "SamplingError",
     "ToolchainError",
+    "__version__",
     "datasets",
     "fit",
     "fit_matrix",

@@ -87,7 +87,7 @@ def _ess(block: Floats) -> Floats:
     spectrum = fft.rfft(block - means, padded)
     covariance = fft.irfft((spectrum.real**2 + spectrum.imag**2).mean(axis=1), padded)[:, :length] / length
     within, total = covariance[:, :1] * length / (length - 1), covariance[:, :1] + means.var(axis=1, ddof=1)
-    rho = 1 - np.divide(within - covariance, total, out=np.ones_like(covariance), where=total > 0)
+    rho = 1 - np.divide(within - covariance, total, out=np.zeros_like(covariance), where=total > 0)
     rho[:, 0] = 1
     n_pairs = max((length - 1) // 2, 1)
     even = rho[:, : 2 * n_pairs : 2]
@@ -97,5 +97,4 @@ def _ess(block: Floats) -> Floats:
     last = np.arange(count), kept.sum(axis=1)
     remainder = np.where((pairs[last] >= 0) | (even[last] > 0), even[last], 0)
     time = 2 * (np.minimum.accumulate(pairs, axis=1) * kept).sum(axis=1) - 1 + remainder
-    ess: Floats = chains * length / np.maximum(time, 1 / np.log10(chains * length))
-    return ess
+    return chains * length / np.maximum(time, 1 / np.log10(chains * length))

@@ -2,7 +2,8 @@
 
 import numbers
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -15,7 +16,9 @@ from hsstan.errors import InputError, quoted, suggestion
 from hsstan.labels import label_of
 
 # Such as "<0.1", "1,5", "12%", "$3" or a date: not numbers, but hardly the names of groups either.
-_NEARLY_NUMBER = re.compile(r"[<>=≤≥~$€£(\s]*[-+\u2212]?[$€£]?[\d.,]*\d([\d.,'\s]*|[\d\s:T]*([-/.][\d\s:T]+){2})[%$€£)\s]*")
+_NEARLY_NUMBER = re.compile(
+    r"[<>=≤≥~$€£(\s]*[-+\u2212]?[$€£]?[\d.,]*\d([\d.,'\s]*|[\d\s:T]*([-/.][\d\s:T]+){2})[%$€£)\s]*"
+)
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,7 @@ class Columns:
 
 
 def require_columns(wanted: Iterable[str], present: Collection[str]) -> None:
-    counts: Mapping[str, int] = pd.Series(list(present), dtype=object).value_counts().to_dict()  # type: ignore[assignment]
+    counts = Counter(present)
     wanted = list(dict.fromkeys(wanted))
     if absent := [name for name in wanted if name not in counts]:
         hint = suggestion(absent[0], counts) or f" Its columns are {quoted(present)}."
@@ -102,7 +105,10 @@ def to_labels(values: pd.Series, name: str) -> Labels:
     texts = [label_of(value) for value in uniques]
     order: Iterable[int] = range(len(texts))
     if not isinstance(values.dtype, pd.CategoricalDtype):
-        keys = [(0, value) if isinstance(value, numbers.Real | Decimal) else (1, text) for value, text in zip(uniques, texts, strict=True)]
+        keys = [
+            (0, value) if isinstance(value, numbers.Real | Decimal) else (1, text)
+            for value, text in zip(uniques, texts, strict=True)
+        ]
         order = sorted(order, key=keys.__getitem__)
     levels = tuple(dict.fromkeys(texts[index] for index in order if texts[index]))
     return Labels(recode(codes, texts, levels), levels)

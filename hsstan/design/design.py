@@ -88,7 +88,9 @@ def _complete_rows(table: pd.DataFrame, names: Sequence[str], missing: str, leas
             f"The data have missing values ({worst}). Fill them in, or pass missing='drop' to leave those rows out."
         )
     if complete.sum() < least:
-        cause = f" once those with missing values are dropped ({worst}). Fill in or leave out such columns" * bool(counts)
+        cause = f" once those with missing values are dropped ({worst}). Fill in or leave out such columns" * bool(
+            counts
+        )
         raise InputError(f"There are {'no rows' if not complete.any() else 'too few rows'} left to fit{cause}.")
     return Columns(table[complete], names) if counts else columns, complete
 
@@ -96,5 +98,5 @@ def _complete_rows(table: pd.DataFrame, names: Sequence[str], missing: str, leas
 def _response(node: Node, columns: Columns, table: pd.DataFrame) -> tuple[Floats, tuple[str, ...] | None]:
     if isinstance(node, Column) and (table[node.name].dtype.kind == "b" or columns.holds_labels(node.name)):
         labels = columns.labels(node.name)
-        return 1.0 * labels.codes, labels.levels
+        return labels.codes.astype(float), labels.levels
     return Evaluator(columns, {}).numbers(node).copy(), None

@@ -32,7 +32,9 @@ def read_file(path: Path) -> pd.DataFrame:
     if suffix not in (*_TEXT, *_PARQUET, *_EXCEL):
         raise InputError(f"Cannot tell the format of {path.name!r}. Name it {quoted(_TEXT + _PARQUET + _EXCEL, 9)}.")
     try:
-        return pd.read_parquet(path) if suffix in _PARQUET else _read_text(path) if suffix in _TEXT else _read_excel(path)
+        return (
+            pd.read_parquet(path) if suffix in _PARQUET else _read_text(path) if suffix in _TEXT else _read_excel(path)
+        )
     except Exception as error:  # each reader has errors of its own
         raise InputError(f"Could not read {str(path)!r}: {str(error).strip().rstrip('.')}.") from error
 
@@ -63,7 +65,6 @@ def _read_text(path: Path) -> pd.DataFrame:
         names=range(max(map(len, rows))),
         skipinitialspace=True,
         low_memory=False,
-        float_precision="round_trip",
         **_MISSING,
     )
     return _named(body, rows[header])
@@ -92,12 +93,18 @@ def _agreement(rows: list[list[str]]) -> int:
 
 
 def _header_row(rows: list[list[str]]) -> int:
-    """The first row that is about as full as the fullest: a title or a note above it is not."""
+    """The first row that is about as full as the fullest, unless a fuller row of words follows: then it is a title."""
     fullest = max(map(_filled, rows), default=0)
     if not fullest:
         raise ValueError("it is empty")
     needed = max(min(2, fullest), min(0.75 * fullest, fullest - 1))
-    return next(index for index, row in enumerate(rows) if _filled(row) >= needed)
+    header, *below = (index for index, row in enumerate(rows) if _filled(row) >= needed)
+    for index in below:
+        has_number = any(re.fullmatch(r"[-+\d.,eE\s]*\d\s*", cell) for cell in rows[index])
+        if has_number or _filled(rows[index]) <= _filled(rows[header]) or not rows[header][0].strip():
+            break
+        header = index
+    return header
 
 
 def _has_decimal_commas(rows: list[list[str]], separator: str) -> bool:

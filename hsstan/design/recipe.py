@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -60,7 +61,7 @@ class Block:
     def name(self) -> str:
         return ":".join(label(factor.node) for factor in self.factors)
 
-    @property
+    @cached_property
     def width(self) -> int:
         return math.prod(len(factor.labels()) for factor in self.factors) - len(self.left_out)
 
@@ -163,7 +164,7 @@ def _learn_levels(node: Node, evaluator: Evaluator) -> tuple[str, ...] | None:
             if len(levels) == n > 2 or len(levels) > max(n / 2, 20):
                 raise InputError(
                     f"Column {name!r} has {len(levels):,} different labels in {n:,} rows, like an identifier. "
-                    f"Exclude it with '- {unparse(node)}' in the formula, or write C({unparse(node)}) if it is a factor."
+                    f"Exclude it with '- {unparse(node)}' in the formula, or use C({unparse(node)}) for a factor."
                 )
             return levels
         case Call("C", _, ()):

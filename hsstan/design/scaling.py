@@ -11,8 +11,7 @@ from hsstan.arrays import Bools, Floats, blocks
 def is_constant(values: Floats) -> Bools:
     """Whether each column varies by no more than rounding error."""
     low, high = values.min(axis=0), values.max(axis=0)
-    constant: Bools = high - low <= 1e-14 * np.maximum(-low, high)
-    return constant
+    return high - low <= 1e-14 * np.maximum(-low, high)
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ def dependent_free_terms(X: Floats, free: Bools, labels: Sequence[str]) -> list[
     if not 2 < free.sum() < len(X):
         return []
     _, values, vectors = np.linalg.svd(X[:, free] / np.linalg.norm(X[:, free], axis=0), full_matrices=False)
-    involved = np.flatnonzero(free)[(np.abs(vectors[values < 1e-8]) > 1e-4).any(axis=0)]
+    involved = np.flatnonzero(free)[(np.abs(vectors[values < 1e-8]) > 1e-4).any(axis=0)].tolist()
     if len(involved) < 3:
         return []
     return [
@@ -49,7 +49,10 @@ def dependent_free_terms(X: Floats, free: Bools, labels: Sequence[str]) -> list[
 
 def separating_columns(X: Floats, y: Floats, labels: Sequence[str], response: str) -> list[str]:
     event = (y == 1)[:, None]
-    ranges = [(X.min(axis=0, where=rows, initial=np.inf), X.max(axis=0, where=rows, initial=-np.inf)) for rows in (event, ~event)]
+    ranges = [
+        (X.min(axis=0, where=rows, initial=np.inf), X.max(axis=0, where=rows, initial=-np.inf))
+        for rows in (event, ~event)
+    ]
     (event_low, event_high), (other_low, other_high) = ranges
     separating = np.flatnonzero((event_low > other_high) | (event_high < other_low))
     if not len(separating):

@@ -35,8 +35,7 @@ def as_table(data: Any) -> pd.DataFrame:
         # A polars Categorical has no order of its own, so its levels are sorted as text.
         unordered = [name for name, dtype in frame.schema.items() if dtype == narwhals.Categorical]
         data = frame.with_columns(narwhals.col(name).cast(narwhals.String) for name in unordered).to_pandas()
-    table: pd.DataFrame = data.set_axis([str(name) for name in data.columns], axis=1)
-    return table
+    return data.set_axis([str(name) for name in data.columns], axis=1)
 
 
 def is_matrix(data: Any) -> bool:

@@ -6,11 +6,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from hsstan.arrays import Floats
+from hsstan.arrays import Bools, Floats
 from hsstan.design.columns import Columns
 from hsstan.design.scaling import is_constant
 from hsstan.design.syntax import Call, Chain, Column, Constant, Dot, Node, children, unparse
-from hsstan.errors import InputError
+from hsstan.errors import InputError, quoted
 
 MAX_DEGREE = 20
 # What each scale(), center() and poly() learned, by the text of the call.
@@ -48,7 +48,9 @@ def check_expression(node: Node, *, may_be_factor: bool = False) -> None:
             return check_expression(inner)
         case Call(function) if function not in (*_FUNCTIONS, "", "-"):
             raise InputError(f"{function!r} is not an allowed function. A formula may use {', '.join(_FUNCTIONS)}.")
-        case Call(function, arguments, keywords) if function in (*_USAGE, "free", "offset") or arguments[1:] or keywords:
+        case Call(function, arguments, keywords) if (
+            function in (*_USAGE, "free", "offset") or arguments[1:] or keywords
+        ):
             usage = _USAGE.get(function, f"{function}(x)")
             place = ", and not inside another function" if function in (*_USAGE, "free", "offset") else ""
             raise InputError(f"Cannot use {unparse(node)}: write it as {usage}{place}.")
@@ -93,8 +95,7 @@ class Evaluator:
             case Call(function, (inner,)):
                 return _ELEMENTWISE[function](self._value(inner))
             case Chain((Column(name), Constant(str(level))), (operator,)):
-                labels = self.columns.labels(name)
-                return 1.0 * _OPERATORS[operator](np.array(labels.levels, object)[labels.codes], level)  # type: ignore[arg-type, no-any-return]
+                return 1.0 * (self._is_level(node, name, level) == (operator == "=="))
             case Chain((first, *rest), operators):
                 result = self._value(first)
                 for operator, operand in zip(operators, rest, strict=True):
@@ -103,6 +104,13 @@ class Evaluator:
                     result = np.where(np.isnan(result) | np.isnan(other), np.nan, _OPERATORS[operator](result, other))
                 return result
         raise AssertionError(f"check_expression let {node} through")
+
+    def _is_level(self, comparison: Node, name: str, level: str) -> Bools:
+        labels = self.columns.labels(name)
+        if level not in labels.levels and unparse(comparison) not in self.memory:  # new rows may well lack it
+            raise InputError(f"{name!r} is never {level!r}. Compare it with one of {quoted(labels.levels)}.")
+        self.memory[unparse(comparison)] = []
+        return np.isin(labels.codes, [code for code, text in enumerate(labels.levels) if text == level])
 
     def _standardised(self, call: Call, x: Floats) -> Floats:
         if unparse(call) not in self.memory:
@@ -118,7 +126,9 @@ class Evaluator:
         learning = unparse(call) not in self.memory
         if learning and (is_constant(x) or len(np.unique(x)) <= degree(call)):
             raise InputError(f"{unparse(call)} needs more than {degree(call)} distinct values. Lower the degree.")
-        learned = self.memory.setdefault(unparse(call), [len(x) ** -0.5, float(x.mean()) if learning else 0])
+        if learning:
+            self.memory[unparse(call)] = [len(x) ** -0.5, float(x.mean())]
+        learned = self.memory[unparse(call)]  # the constant and the centre, then a shift and a norm for each order
         x = x - learned[1]
         basis, norm = [np.zeros_like(x), np.full_like(x, learned[0])], 0.0
         for order in range(1, degree(call) + 1):

@@ -9,8 +9,9 @@ from hsstan.arrays import Floats
 from hsstan.engines.pilot import Pilot, unshrunk_precision
 from hsstan.engines.problem import Problem
 
-import os
-T = dict(most=3, stiff=4.0, hs=0.6, pw=0.5, sa=2.0, gap=1.5)
+_MOST_STIFF = 3
+# A direction is worth its cost in every gradient when its precision passes 4, and stands clear of the rest.
+_STIFF, _CLEAR = 4.0, 1.5
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Coordinates:
 
 
 def choose_coordinates(problem: Problem, pilot: Pilot) -> tuple[Coordinates, float]:
-    """The coordinates, and the ratio of the widest to the narrowest posterior sd that they are expected to leave."""
+    """The coordinates, and the leapfrog steps that a transition is expected to take in them."""
     root_weights = np.sqrt(pilot.weights)[:, None]
     U, X = root_weights * problem.rows.U, root_weights * problem.rows.X
     # Regress the shrunk columns on the unshrunk ones, whose prior enters as extra rows.
@@ -54,13 +55,16 @@ def choose_coordinates(problem: Problem, pilot: Pilot) -> tuple[Coordinates, flo
     stiff, stiffness = _stiff_directions(X * scale)
     stiff /= scale
     rest = np.maximum(own - (stiff**2).sum(axis=0), pilot.cavity)
-    h = T["hs"] * rest ** (1 - T["pw"]) * pilot.cavity ** T["pw"]
+    # Between a column's precision given the others and with them integrated out, leaning to non-centred.
+    h = 0.35 * np.sqrt(rest * pilot.cavity)
+    # Only escaped coefficients are shifted to their means: a thousand small shifts would move the fit together.
     escaped = pilot.cavity / (pilot.cavity + pilot.precision)
-    score = pilot.beta * (pilot.precision + h) * escaped ** T["sa"]
+    score = pilot.beta * (pilot.precision + h) * escaped**2
     centre = pilot.theta - theta_slope @ pilot.beta
     widest = ((pilot.precision + rest) / (pilot.precision + pilot.cavity)).max(initial=1)
     coordinates = Coordinates(h, score, stiff, stiff @ pilot.beta, centre, theta_root, theta_slope)
-    return coordinates, float(np.sqrt(widest * max(stiffness, 1)))
+    # The steps go with the ratio of the widest posterior sd to the narrowest.
+    return coordinates, float(5 * np.sqrt(widest * max(stiffness, 1)))
 
 
 def _stiff_directions(B: Floats) -> tuple[Floats, float]:
@@ -69,10 +73,9 @@ def _stiff_directions(B: Floats) -> tuple[Floats, float]:
     if size < 2:
         return np.empty((0, B.shape[1])), 1.0
     tall = B.shape[0] >= B.shape[1]
-    leading = (max(size - T["most"] - 1, 0), size - 1)
+    leading = (max(size - _MOST_STIFF - 1, 0), size - 1)
     values, vectors = linalg.eigh(B.T @ B if tall else B @ B.T, subset_by_index=leading)
     values, vectors = values[::-1], vectors.T[::-1]
-    count = int((values[:-1] > max(T["stiff"], T["gap"] * values[-1])).sum())
-    T["values"] = values.round(1), count
+    count = int((values[:-1] > max(_STIFF, _CLEAR * values[-1])).sum())
     directions = vectors[:count] * np.sqrt(values[:count, None]) if tall else vectors[:count] @ B
     return directions, float(values[count])

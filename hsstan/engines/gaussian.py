@@ -29,5 +29,4 @@ def _solve(gram: Floats, ridge: Floats, b: Floats) -> Floats:
     matrix = gram.copy()
     matrix.flat[:: len(matrix) + 1] += ridge
     # Stan factored the same matrix, but its draws are rounded on the way here; LU needs no definiteness.
-    solution: Floats = linalg.lu_solve(linalg.lu_factor(matrix, check_finite=False), b, check_finite=False)
-    return solution
+    return linalg.lu_solve(linalg.lu_factor(matrix, check_finite=False), b, check_finite=False)

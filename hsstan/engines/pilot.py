@@ -39,9 +39,9 @@ def fit_pilot(problem: Problem) -> Pilot:
     rows, family = problem.rows, problem.family
     A, k, p = np.column_stack([rows.U, rows.X]), rows.U.shape[1], rows.X.shape[1]
     slab_prior = problem.prior.slab or Slab(2.0, 4.0)
-    tau, slab, sigma = problem.global_scale, slab_prior.scale, 0.5 if family.has_sigma else 1.0
-    # Start as a ridge that could explain all of y.
-    variance = np.append(1 / unshrunk_precision(problem), problem.observations / (p * (rows.X**2).sum(axis=0)))
+    ridge, sigma = _best_ridge(problem)
+    variance = np.append(1 / unshrunk_precision(problem), np.full(p, ridge))
+    tau, slab = ridge**0.5, max(ridge**0.5, slab_prior.scale)
     mean = np.append(problem.intercept_location, np.zeros(k - 1 + p))
     for _ in range(_SWEEPS):
         eta = rows.offset + A @ mean
@@ -50,15 +50,41 @@ def fit_pilot(problem: Problem) -> Pilot:
         newton, kappa = _ridge(A, working, weights, variance)
         mean = _ascend(problem, A, mean, newton, variance, sigma)
         cavity, pull = ((1 - kappa) / (kappa * variance))[k:], (mean / (kappa * variance))[k:]
+        spent = (1 - kappa[:k]).sum()  # degrees of freedom
+        if p:
+            tau, matched, slab, selection = _update_scales(
+                cavity, pull, problem.global_scale * sigma, tau, slab, slab_prior
+            )
+            variance[k:] = np.sqrt(variance[k:] * matched)
+            spent += max(selection, (1 - kappa[k:]).sum())
         if family.has_sigma:
             residual = rows.y - rows.offset - A @ mean
-            # One phantom row keeps sigma away from zero when the columns can fit every real one.
-            dof = max(problem.observations - (1 - kappa).sum(), 0) + 1
-            sigma = max(float(np.sqrt((residual @ residual + sigma**2) / dof)), 1e-12)
-        if p:
-            tau, matched, slab = _update_scales(cavity, pull, problem.global_scale * sigma, slab, slab_prior)
-            variance[k:] = np.sqrt(variance[k:] * matched)
+            dof = max(problem.observations - spent, 0.05 * problem.observations)
+            sigma = max(float(np.sqrt(residual @ residual / dof)), sigma / 10, 1e-12)
     return Pilot(mean[:k], mean[k:], 1 / variance[k:], cavity, weights, tau, slab, sigma)
+
+
+def _best_ridge(problem: Problem) -> tuple[float, float]:
+    """The prior variance and sigma to start from: for Gaussian data, the ridge with the highest evidence.
+
+    Spectra can hide their signal in directions of tiny variance, which only huge coefficients of opposite sign
+    reach. A search that starts from small coefficients never finds that mode.
+    """
+    rows, n = problem.rows, problem.observations
+    p, squares = rows.X.shape[1], float((rows.X**2).sum())
+    if not (problem.family.has_sigma and p):
+        return n / squares if p else 1.0, 1.0
+    basis = np.linalg.qr(rows.U)[0]
+    X, y = rows.X * np.sqrt(p / squares), rows.y - rows.offset
+    X, y = X - basis @ (basis.T @ X), y - basis @ (basis.T @ y)
+    values, vectors = np.linalg.eigh(X @ X.T)
+    ratios = np.geomspace(1e-2, 1e12, 57)  # of a column's prior contribution to the noise
+    spread = 1 + ratios[:, None] * np.maximum(values, 0)
+    dof = max(n - basis.shape[1], 1)
+    noise = ((vectors.T @ y) ** 2 / spread).sum(axis=1) / dof + 1e-24
+    # Wide data can be fitted with no noise, and the evidence is then flat: the last term prefers some.
+    best = (dof * np.log(noise) + np.log(spread).sum(axis=1) + np.log1p(ratios)).argmin()
+    return float(ratios[best] * noise[best] * p / squares), float(np.sqrt(noise[best]))
 
 
 def _ridge(A: Floats, y: Floats, weights: Floats, variance: Floats) -> tuple[Floats, Floats]:
@@ -90,9 +116,12 @@ def _ascend(problem: Problem, A: Floats, start: Floats, newton: Floats, variance
 
 
 def _update_scales(
-    cavity: Floats, pull: Floats, global_scale: float, slab: float, slab_prior: Slab
-) -> tuple[float, Floats, float]:
-    """tau, prior variances and slab, given each likelihood ``exp(pull beta - cavity beta^2 / 2)``."""
+    cavity: Floats, pull: Floats, global_scale: float, tau: float, slab: float, slab_prior: Slab
+) -> tuple[float, Floats, float, float]:
+    """tau, prior variances and slab, given each coefficient's likelihood ``exp(pull beta - cavity beta^2 / 2)``.
+
+    Also the degrees of freedom that the coefficients spend, counting the choice of which ones escape.
+    """
     resolution = cavity**-0.5
     low, high = 0.02 * resolution.min(), 10 * max(np.abs(pull / cavity).max(), resolution.min())
     edges = np.geomspace(low, high, _GRID + 1)
@@ -107,17 +136,17 @@ def _update_scales(
         log_likelihood = 0.5 * (spread * pull[part, None] ** 2 + np.log(spread / grid))
         likelihood[part] = np.exp(log_likelihood - log_likelihood.max(axis=1, keepdims=True))
         log_posterior += np.log(likelihood[part] @ masses).sum(axis=0)
-    best = log_posterior.argmax()
+    best = np.abs(2 * np.log(taus) - np.log(tau * taus[log_posterior.argmax()])).argmin()  # half way, or it oscillates
 
     posterior = likelihood * masses[:, best]
     posterior /= posterior.sum(axis=1, keepdims=True)
     spread = 1 / (1 / grid + cavity[:, None])
-    second_moments = posterior * (spread + (spread * pull[:, None]) ** 2)
+    moment = (posterior * (spread + (spread * pull[:, None]) ** 2)).sum(axis=1)
     # The normal prior under which each coefficient has the same second moment.
-    moment = second_moments.sum(axis=1)
     matched = 2 * moment / (1 + np.sqrt(1 + 4 * pull**2 * moment))
     variance = (matched / np.maximum(1 - matched * cavity, 1e-14)).clip(grid[0], grid[-1])
     # One fixed-point step for the slab, which governs the share grid / slab^2 of each prior precision.
     governed = (posterior @ grid).sum() / slab**2
     slab2 = (slab_prior.df * slab_prior.scale**2 + moment.sum()) / (slab_prior.df + governed)
-    return float(taus[best]), variance, float(np.sqrt(slab2))
+    means = (posterior * spread).sum(axis=1) * pull
+    return float(taus[best]), variance, float(np.sqrt(slab2)), float(cavity @ (moment - means**2))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import linalg
 
 from hsstan.arrays import Bools, Floats, blocks
 from hsstan.families import Family, Gaussian
@@ -47,7 +48,8 @@ class Problem:
         R = np.empty((0, width))
         for part in blocks(n, width, at_least=4 * width):
             y = self.y[part] - self.offset[part]
-            R = np.linalg.qr(np.vstack([R, np.column_stack([np.ones_like(y), self.X[part], y])]), mode="r")
+            stacked = np.vstack([R, np.column_stack([np.ones_like(y), self.X[part], y])])
+            R = linalg.qr(stacked, mode="r")[0][:width]
         X = R[:, 1:-1]
         return Rows(np.column_stack([R[:, 0], X[:, self.free]]), X[:, ~self.free], R[:, -1], np.zeros(width))
 

@@ -35,7 +35,9 @@ class Sampler(Protocol[State]):
 
     def start(self, rng: np.random.Generator, advance: Advance) -> State: ...
 
-    def advance(self, state: State, iterations: int, rng: np.random.Generator, advance: Advance) -> tuple[State, Draws]: ...
+    def advance(
+        self, state: State, iterations: int, rng: np.random.Generator, advance: Advance
+    ) -> tuple[State, Draws]: ...
 
     def with_smaller_step(self, state: State) -> State: ...
 
@@ -117,14 +119,18 @@ class _Chains:
         # Off a terminal, only the first round of all prints a line.
         with self.progress.task(title, plan.chains * iterations, routine=number > 0) as advance:
             return self._processes.map(
-                lambda chain: job(chain, np.random.default_rng([plan.seed, chain, number]), advance), plan.chains, plan.cores
+                lambda chain: job(chain, np.random.default_rng([plan.seed, chain, number]), advance),
+                plan.chains,
+                plan.cores,
             )
 
     def start(self, sampler: Sampler[State]) -> list[State]:
         title = f"Warming up {self.plan.chains} chains, {min(self.plan.chains, self.plan.cores)} at a time"
         return self.each(title, sampler.warmup_iterations, lambda _, rng, advance: sampler.start(rng, advance))
 
-    def advance(self, sampler: Sampler[State], states: list[State], length: int, store: Store, title: str) -> list[State]:
+    def advance(
+        self, sampler: Sampler[State], states: list[State], length: int, store: Store, title: str
+    ) -> list[State]:
         def job(chain: int, rng: np.random.Generator, advance: Advance) -> State:
             state, draws = sampler.advance(states[chain], length, rng, advance)
             store.add(chain, draws)
@@ -151,7 +157,9 @@ def _run(sampler: Sampler[State], chains: _Chains, terms: Sequence[str], *, may_
             ess = min(diagnostics.ess_bulk, diagnostics.ess_mean)
             title = f"Sampling (ESS {ess:,.0f} of {plan.min_ess:,.0f}, R-hat {diagnostics.r_hat:.3f})"
             if math.log2(store.iterations / ROUND).is_integer():
-                chains.progress.say(f"{store.iterations:,} draws a chain: ESS {ess:,.0f}, R-hat {diagnostics.r_hat:.3f}")
+                chains.progress.say(
+                    f"{store.iterations:,} draws a chain: ESS {ess:,.0f}, R-hat {diagnostics.r_hat:.3f}"
+                )
         if not diagnostics.diverged or restarts == _RESTARTS:
             break
         chains.progress.say(f"{diagnostics.divergences:,} transitions diverged; starting again with a smaller step")

@@ -41,7 +41,9 @@ class Bernoulli(Family):
             )
         event = _default_event(response.name, classes) if self.event is None else label_of(self.event)
         if event not in classes:
-            raise InputError(f"event={self.event!r} is not a value of {response.name!r}. Give one of {quoted(classes)}.")
+            raise InputError(
+                f"event={self.event!r} is not a value of {response.name!r}. Give one of {quoted(classes)}."
+            )
         return replace(self, event=event), 1.0 * (codes == classes.index(event))
 
     def describe(self) -> str:
@@ -63,7 +65,7 @@ class Bernoulli(Family):
         return special.log_expit((2 * y - 1) * eta)
 
     def draw(self, rng: np.random.Generator, eta: Floats, sigma: Floats | float) -> Floats:
-        return 1.0 * (rng.random(eta.shape) < special.expit(eta))
+        return (rng.random(eta.shape) < special.expit(eta)).astype(float)
 
 
 def _default_event(name: str, classes: list[str]) -> str:

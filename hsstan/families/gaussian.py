@@ -41,8 +41,7 @@ class Gaussian(Family):
         return (y - eta) / sigma**2
 
     def log_likelihood(self, y: Floats, eta: Floats, sigma: Floats | float) -> Floats:
-        density: Floats = -0.5 * ((y - eta) / sigma) ** 2 - np.log(sigma * np.sqrt(2 * np.pi))
-        return density
+        return -0.5 * ((y - eta) / sigma) ** 2 - np.log(sigma * np.sqrt(2 * np.pi))
 
     def draw(self, rng: np.random.Generator, eta: Floats, sigma: Floats | float) -> Floats:
         return rng.normal(eta, sigma)

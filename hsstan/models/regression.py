@@ -201,7 +201,7 @@ def _fit(
     # The chains have the CPUs, and BLAS rounds differently with each number of threads.
     with threadpool_limits(1, "blas"):
         design = build_design(terms, table, options.missing)
-        require_room(*design.X.shape, plan)
+        require_room(len(design.X), design.X.shape[1], plan)
         problem, units = standardise(design, options.family, options.prior, options.base_priors, options.standardize)
         labels = design.recipe.labels()
         notes = screen(design, problem, labels)
@@ -239,6 +239,15 @@ def _fit(
         notes=tuple(notes),
     )
     record = Record(
-        model, design.X, y, design.offset, design.index, units.columns.sd, run.posterior, run.stats, shrinkage, run.diagnostics
+        model,
+        design.X,
+        y,
+        design.offset,
+        design.index,
+        units.columns.sd,
+        run.posterior,
+        run.stats,
+        shrinkage,
+        run.diagnostics,
     )
     return Fit(record)

@@ -9,7 +9,7 @@ from hsstan.arrays import Floats
 from hsstan.results.prediction import empty_draws, linear_predictors, new_rows, noise_scale, prediction_draws
 from hsstan.results.record import Record
 
-_STAT_TYPES = {"diverging": bool, "reached_max_treedepth": bool, "n_steps": int, "tree_depth": int}
+_STAT_TYPES: dict[str, type] = {"diverging": bool, "reached_max_treedepth": bool, "n_steps": int, "tree_depth": int}
 
 
 def _dataset(variables: dict[str, Any], last: str = "", labels: Any = None) -> xr.Dataset:
@@ -21,7 +21,7 @@ def _dataset(variables: dict[str, Any], last: str = "", labels: Any = None) -> x
 
 
 def draw_groups(record: Record) -> dict[str, xr.Dataset]:
-    stats = {name: values.astype(_STAT_TYPES.get(name, float)) for name, values in record.stats.items()}
+    stats: dict[str, Any] = {name: values.astype(_STAT_TYPES.get(name, float)) for name, values in record.stats.items()}
     terms = np.array(record.model.terms, object)
     return {"posterior": _dataset(record.posterior, "term", terms), "sample_stats": _dataset(stats)}
 

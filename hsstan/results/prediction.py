@@ -75,7 +75,9 @@ def prediction_table(record: Record, rows: NewRows, kind: str, level: float, see
 
 def empty_draws(record: Record, n_rows: int) -> Floats:
     count = record.posterior["intercept"].size
-    require_memory(8.0 * count * n_rows, f"Holding {count:,} draws for {n_rows:,} rows", "Use fewer rows, or predict().")
+    require_memory(
+        8.0 * count * n_rows, f"Holding {count:,} draws for {n_rows:,} rows", "Use fewer rows, or predict()."
+    )
     return np.full((count, n_rows), np.nan)
 
 

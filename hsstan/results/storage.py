@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-import hsstan
 from hsstan.convergence import Diagnostics
 from hsstan.design.recipe import Recipe
 from hsstan.errors import InputError
@@ -19,6 +18,7 @@ from hsstan.families import FAMILIES, Family
 from hsstan.priors import PRIORS, BasePriors, Prior
 from hsstan.results.groups import draw_groups
 from hsstan.results.record import Model, Record
+from hsstan.version import __version__
 
 FORMAT_VERSION = 1
 
@@ -37,7 +37,7 @@ def write(record: Record, path: Path) -> None:
     }
     attributes = {
         "hsstan_format": FORMAT_VERSION,
-        "hsstan_version": hsstan.__version__,
+        "hsstan_version": __version__,
         "model": json.dumps(_model_to_json(record.model), default=float),
         "diagnostics": json.dumps(asdict(record.diagnostics), default=int),
     }
@@ -102,7 +102,7 @@ def _model_to_json(model: Model) -> dict[str, Any]:
 
 def _model_from_json(stored: dict[str, Any]) -> Model:
     family, prior, columns = stored["family"], stored["prior"], stored["matrix_columns"]
-    restored = {
+    restored: dict[str, Any] = {
         "recipe": Recipe.from_json(stored["recipe"]),
         "family": FAMILIES[family["name"]](**family["options"]),
         "prior": prior and PRIORS[prior["name"]](**prior["options"]),

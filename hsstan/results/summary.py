@@ -12,7 +12,9 @@ from hsstan.results.record import Record
 
 def interval(draws: Floats, level: float, *, discrete: bool = False) -> Floats:
     """The central interval over the first axis, as the rows (lower, upper)."""
-    return np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0, method="inverted_cdf" if discrete else "linear")
+    return np.quantile(
+        draws, [(1 - level) / 2, (1 + level) / 2], axis=0, method="inverted_cdf" if discrete else "linear"
+    )
 
 
 def describe(draws: Floats, level: float) -> Floats:

@@ -54,20 +54,20 @@ def _facts(record: Record) -> Iterator[tuple[str, str]]:
             + " x sigma" * model.family.has_sigma
             + (f", slab scale {slab.scale:g} with {slab.df:g} df" if slab else "")
         )
-    priors += [f"free normal(0, {base.free_scale:g})"] * bool(n_free) + [f"intercept t(3, scale {base.intercept_scale:g})"]
+    priors += [f"free normal(0, {base.free_scale:g})"] * bool(n_free) + [
+        f"intercept t(3, scale {base.intercept_scale:g})"
+    ]
     priors += [f"sigma half-t(3, scale {base.sigma_scale:g})"] * model.family.has_sigma
     yield "Priors", "; ".join(priors) + (", on standardised data" if model.standardize else ", on unscaled columns")
     if model.prior:
         effective = record.stats["effective_nonzero"].ravel()
         lower, upper = interval(effective, _LEVEL)
-        yield "Non-zeros", (
-            f"{effective.mean():,.1f} effective ({lower:,.1f} to {upper:,.1f}) against {model.expected_nonzero:,.3g} expected"
-        )
+        found = f"{effective.mean():,.1f} effective ({lower:,.1f} to {upper:,.1f})"
+        yield "Non-zeros", f"{found} against {round(model.expected_nonzero or 0, 1):,g} expected"
     stored = record.posterior["intercept"].shape[1]
     thinned = f" ({stored:,} kept)" * (stored < diagnostics.iterations)
-    yield "Sampling", (
-        f"{model.method}, {diagnostics.chains} chains of {diagnostics.iterations:,} draws{thinned}, seed {model.seed}"
-    )
+    chains = f"{diagnostics.chains} chains of {diagnostics.iterations:,} draws{thinned}"
+    yield "Sampling", f"{model.method}, {chains}, seed {model.seed}"
 
 
 def _effects(record: Record) -> tuple[str, pd.DataFrame]:
@@ -77,7 +77,9 @@ def _effects(record: Record) -> tuple[str, pd.DataFrame]:
     names = [*(_shortened(terms[position], 40) for position in shown), *others]
     table = pd.DataFrame(describe(draws, _LEVEL).T, names, ["mean", "sd", "lower", "upper"])
     table["shrinkage"] = [f"{value:.2f}" for value in record.shrinkage[shown]] + [""] * len(others)
-    count = f"The {len(shown)} largest of {len(terms):,} effects" if len(shown) < len(terms) else "Effects, largest first"
+    count = (
+        f"The {len(shown)} largest of {len(terms):,} effects" if len(shown) < len(terms) else "Effects, largest first"
+    )
     return f"{count} (ranked per sd, shown in the data's units), with {_LEVEL:.0%} intervals:", table
 
 

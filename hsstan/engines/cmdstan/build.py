@@ -23,7 +23,7 @@ STOCK: tuple[str, ...] = ()
 TUNED = (
     "STANCFLAGS=--O1",
     "STAN_NO_RANGE_CHECKS=true",
-    # Stan's arena aligns to 8 bytes, and Eigen would assume 32 or 64 on a wide CPU.
+    # With wider vector registers, Eigen would otherwise assume wider alignment than Stan is built for.
     "CXXFLAGS_OPTIM=-march=native -fno-math-errno -DEIGEN_MAX_ALIGN_BYTES=16 -DEIGEN_MAX_STATIC_ALIGN_BYTES=16",
 )
 _COMPILER_BYTES = 3e9
@@ -51,7 +51,9 @@ def build(code: str, flags: Sequence[str] = TUNED, progress: Progress | None = N
     progress = progress or Progress(enabled=False)
     toolchain = find_toolchain(progress)
     local = toolchain.cmdstan / "make" / "local"
-    settings = _digest(repr(toolchain), local.read_text() if local.exists() else "", _target(toolchain.compiler), *flags)
+    settings = _digest(
+        repr(toolchain), local.read_text() if local.exists() else "", _target(toolchain.compiler), *flags
+    )
     folder = cache_folder() / "builds" / settings
     path = folder / _digest(code)
     make_once(path, lambda partial: _compile(code, toolchain, flags, folder / "main.o", partial, progress), progress)
@@ -64,7 +66,7 @@ def _digest(*parts: str) -> str:
 
 @functools.cache
 def _target(compiler: str) -> str:
-    """The compiler's version and this CPU's features: a native binary crashes on an older node that shares the cache."""
+    """The compiler's version and this CPU's features: a native binary crashes on an older node of a cluster."""
     probe = subprocess.run(
         [compiler, "-march=native", "-dM", "-E", "-x", "c++", os.devnull], capture_output=True, text=True, check=False
     )
@@ -73,11 +75,16 @@ def _target(compiler: str) -> str:
     return "".join(sorted(probe.stdout.splitlines()))
 
 
-def _compile(code: str, toolchain: Toolchain, flags: Sequence[str], main: Path, target: Path, progress: Progress) -> None:
+def _compile(
+    code: str, toolchain: Toolchain, flags: Sequence[str], main: Path, target: Path, progress: Progress
+) -> None:
     """Run CmdStan's makefile so that it writes nothing into CmdStan, which may be read-only or shared."""
     first = not main.exists()
     wait = "a minute or two" if first else "under a minute"
-    with tempfile.TemporaryDirectory(prefix="hsstan-") as name, progress.task(f"Compiling a Stan program, once ({wait})"):
+    with (
+        tempfile.TemporaryDirectory(prefix="hsstan-") as name,
+        progress.task(f"Compiling a Stan program, once ({wait})"),
+    ):
         work = Path(name)
         (work / "model.stan").write_text(code)
         shutil.copy(toolchain.cmdstan / "src" / "cmdstan" / "main.cpp", work)

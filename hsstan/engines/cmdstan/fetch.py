@@ -34,8 +34,9 @@ async def _install(spec: str, channel: str, prefix: Path) -> None:
     gateway = rattler.Gateway(cache_dir=downloads)
     packages = await rattler.solve([channel], [spec], gateway, virtual_packages=rattler.VirtualPackage.detect())
     print("size", sum(package.size or 0 for package in packages), flush=True)
+    reporter = _Reporter()  # type: ignore[abstract]  # the other callbacks are optional
     await rattler.install(
-        packages, prefix, downloads, show_progress=False, reporter=_Reporter(), alternative_target_prefix=_PLACEHOLDER
+        packages, prefix, downloads, show_progress=False, reporter=reporter, alternative_target_prefix=_PLACEHOLDER
     )
 
 

@@ -20,7 +20,9 @@ from hsstan.errors import SamplingError
 from hsstan.progress import Advance, Progress
 
 MAX_DEPTH = 10
-T = dict(delta=0.85, gamma=0.15, w1=110, skip=30, w2=40, soft=0.7)
+# Warm-up iterations: to reach the posterior, to learn the metric there, and to tune the step under that metric.
+_APPROACH, _METRIC, _STEP = 30, 80, 40
+_MOST_WINDOWS = 8
 # CmdStan's columns before the parameters, under ArviZ's names.
 _STATS = ("lp", "acceptance_rate", "step_size", "tree_depth", "n_steps", "diverging", "energy")
 
@@ -45,10 +47,20 @@ def _contiguous(value: Any) -> Any:
     return np.ascontiguousarray(value) if np.ndim(value) else float(value)
 
 
+def _longest_trajectories(step_size: float) -> float:
+    """Lower the step where that buys a much longer trajectory.
+
+    On a standardised posterior NUTS doubles its trajectory until the length passes pi, so the length falls
+    between pi and 2 pi. The slowest quantities diffuse, and gain with its square: just past pi is the worst case.
+    """
+    length = 2 ** (np.log2(step_size / np.pi) % 1)  # in units of pi
+    return float(step_size / length * (0.9 if length < 1.25 else min(length, 1.8)))
+
+
 class Nuts:
     """Samples a program whose parameters are all unconstrained. Building one compiles the program if need be."""
 
-    warmup_iterations = T["w1"] + T["w2"]
+    warmup_iterations = _APPROACH + _METRIC + _STEP
 
     def __init__(
         self, program: Program, report: Report, patience: float, folder: Path, processes: Processes, progress: Progress
@@ -65,16 +77,23 @@ class Nuts:
         """Warm up from a point drawn wider than the pilot's posterior.
 
         The program's coordinates are close to standard already, so one short window corrects the metric.
+        It is repeated while the chain is still on its way.
         """
         guesses = self._guesses.values()
         mean = np.concatenate([guess.mean.ravel() for guess in guesses])
         sd = np.concatenate([np.broadcast_to(guess.sd, guess.mean.size) for guess in guesses])
         state = State(mean + sd * rng.uniform(-2, 2, len(mean)), sd**2, 0.7 * len(mean) ** -0.25, 31)
-        state, positions = self._adapt(state, T["w1"], rng, advance)
-        # So few draws give noisy variances: keep the guess, except where they clearly contradict it.
-        surprise = np.log(positions[T["skip"] :].var(axis=0) / sd**2 + 1e-4)
-        state = replace(state, inverse_metric=sd**2 * np.exp(surprise**3 / (surprise**2 + T["soft"] ** 2)))
-        return self._adapt(state, T["w2"], rng, advance)[0]
+        for _ in range(_MOST_WINDOWS):
+            state, positions, lp = self._adapt(state, _APPROACH + _METRIC, rng, advance)
+            # So few draws give noisy variances: keep the guess, except where they clearly contradict it.
+            surprise = np.log(positions[_APPROACH:].var(axis=0) / sd**2 + 1e-4)
+            state = replace(state, inverse_metric=sd**2 * np.exp(surprise**3 / (surprise**2 + 0.25)))
+            # A settled log density has an sd of about sqrt(d / 2) in d dimensions.
+            early, late = np.array_split(lp[_APPROACH:], [_METRIC // 4])
+            if abs(early.mean() - late.mean()) < 2.5 * np.sqrt(len(mean) / 2) and surprise.min() > -5:
+                break
+        state = self._adapt(state, _STEP, rng, advance)[0]
+        return replace(state, step_size=_longest_trajectories(state.step_size))
 
     def advance(self, state: State, iterations: int, rng: np.random.Generator, advance: Advance) -> tuple[State, Draws]:
         method = ["num_warmup=0", f"num_samples={iterations}", "adapt", "engaged=false"]
@@ -85,20 +104,22 @@ class Nuts:
         return state, self._report(rng, self.program.coefficients(rng, parameters), stats)
 
     def with_smaller_step(self, state: State) -> State:
-        return replace(state, step_size=0.6 * state.step_size, leapfrogs=state.leapfrogs / 0.6)
+        return replace(state, step_size=state.step_size / 2, leapfrogs=2 * state.leapfrogs)
 
     def is_slow(self, states: Sequence[State]) -> bool:
         return bool(np.mean([state.leapfrogs for state in states]) > self._patience)
 
-    def _adapt(self, state: State, iterations: int, rng: np.random.Generator, advance: Advance) -> tuple[State, Floats]:
+    def _adapt(
+        self, state: State, iterations: int, rng: np.random.Generator, advance: Advance
+    ) -> tuple[State, Floats, Floats]:
         """Tune the step size under a fixed metric. Stan's one metric window ends with the run, and goes unused."""
         method = [f"num_warmup={iterations}", "num_samples=0", "save_warmup=true", "adapt"]
-        method += [f"delta={T['delta']}", f"gamma={T['gamma']}", "init_buffer=0", f"window={iterations}", "term_buffer=0"]
-        # Dual averaging leans towards ten times the step that it is given.
+        method += ["delta=0.8", "gamma=0.15", "init_buffer=0", f"window={iterations}", "term_buffer=0"]
+        # Dual averaging leans towards ten times the step that it is given. The large gamma damps its swings.
         positions, stats = self._run(replace(state, step_size=state.step_size / 10), method, iterations, rng, advance)
         late = slice(iterations // 3, None)
         step_size, leapfrogs = np.exp(np.log(stats["step_size"][late]).mean()), stats["n_steps"][late].mean()
-        return State(positions[-1], state.inverse_metric, float(step_size), float(leapfrogs)), positions
+        return State(positions[-1], state.inverse_metric, float(step_size), float(leapfrogs)), positions, stats["lp"]
 
     def _run(
         self, state: State, method: list[str], iterations: int, rng: np.random.Generator, advance: Advance
@@ -119,7 +140,7 @@ class Nuts:
             parts = zip(self._guesses.items(), np.split(state.position, self._ends), strict=True)
             write_json(folder / "init.json", {key: part.reshape(guess.mean.shape) for (key, guess), part in parts})
             write_json(folder / "metric.json", {"inv_metric": state.inverse_metric})
-            command = [self._binary, "sample", *method, "algorithm=hmc", "engine=nuts", f"max_depth={MAX_DEPTH}"]
+            command = [str(self._binary), "sample", *method, "algorithm=hmc", "engine=nuts", f"max_depth={MAX_DEPTH}"]
             command += ["metric=diag_e", "metric_file=metric.json", f"stepsize={state.step_size!r}"]
             command += ["data", "file=../data.json", "init=init.json", "random", f"seed={rng.integers(2**31)}"]
             command += ["output", "file=draws.csv", f"refresh={refresh}", "sig_figs=7"]
@@ -137,5 +158,7 @@ class Nuts:
                 f"A chain wrote {len(lines):,} of {iterations:,} draws. Check that {tempfile.gettempdir()} "
                 "has free space, or set TMPDIR to a folder that does."
             )
-        output = np.loadtxt(lines, delimiter=",", ndmin=2)
+        output = np.empty((iterations, len(_STATS) + len(state.position)))
+        for row, line in enumerate(lines):
+            output[row] = orjson.loads(b"[%b]" % line)  # three times as fast as numpy.loadtxt
         return output[:, len(_STATS) :], {name: output[:, column].copy() for column, name in enumerate(_STATS)}

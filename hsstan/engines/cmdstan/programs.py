@@ -13,8 +13,6 @@ from hsstan.engines.gaussian import draw_coefficients
 from hsstan.engines.pilot import Pilot
 from hsstan.engines.problem import Coefficients, Problem
 
-T = dict(su=1.5, sact=1.1, st=0.5, sz=1.0)
-
 
 @dataclass(frozen=True)
 class Guess:
@@ -62,11 +60,11 @@ class Program(ABC):
         problem, pilot = self.problem, self.pilot
         escaped = pilot.cavity / (pilot.cavity + pilot.precision)
         clear = pilot.beta**2 * pilot.cavity > 9
-        log_lambda = np.where(clear, np.maximum(-0.5 * np.log(pilot.precision) - np.log(pilot.tau), 0), 0.0)
         noise_dof = max(problem.observations - escaped.sum(), 2)
         return {
-            "log_lambda": Guess(log_lambda, np.where(clear, T["sact"], T["su"])),
-            "log_tau": Guess(np.log(np.array(pilot.tau)), min(1.0, 1.6 / np.sqrt(escaped.sum() + 1)) * T["st"] * 2),
+            # Local scales start from their prior, not from the pilot, so that each chain finds its own mode.
+            "log_lambda": Guess(np.zeros_like(pilot.beta), np.where(clear, 1.1, 1.5)),
+            "log_tau": Guess(np.log(np.array(pilot.tau)), 1.45 / np.sqrt(escaped.sum() + 2.5)),
             "log_slab": Guess(np.log([pilot.slab] * bool(problem.prior.slab)), 0.35),
             "log_sigma": Guess(np.log([pilot.sigma] * problem.family.has_sigma), (2 * noise_dof) ** -0.5),
         }
@@ -98,7 +96,7 @@ class Regression(Program):
 
     def guesses(self) -> dict[str, Guess]:
         u, z = np.zeros_like(self.pilot.theta), np.zeros_like(self.pilot.beta)
-        return {"u": Guess(u, 1.0), "z": Guess(z, T["sz"])} | self._scale_guesses()
+        return {"u": Guess(u, 1.0), "z": Guess(z, 1.0)} | self._scale_guesses()
 
     def coefficients(self, rng: np.random.Generator, parameters: dict[str, Floats]) -> Coefficients:
         precision, scales = self._scales(parameters)
@@ -138,7 +136,9 @@ class Marginal(Program):
         F = self.problem.rows.U[:, 1:]
         free_precision = np.full((len(precision), F.shape[1]), self.problem.base.free_scale**-2.0)
         columns, precisions = np.hstack([F, self.problem.rows.X]), np.hstack([free_precision, precision])
-        free, beta = np.hsplit(draw_coefficients(rng, columns, self._centred()[0], precisions, scales["sigma"]), [F.shape[1]])
+        free, beta = np.hsplit(
+            draw_coefficients(rng, columns, self._centred()[0], precisions, scales["sigma"]), [F.shape[1]]
+        )
         return Coefficients(np.hstack([parameters["intercept"], free]), beta, precision, scales)
 
     def gradient_cost(self) -> float:

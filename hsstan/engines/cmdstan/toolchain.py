@@ -14,7 +14,7 @@ from cmdstanpy.utils import get_latest_cmdstan
 from hsstan.engines.cmdstan.cache import cache_folder, make_once
 from hsstan.engines.processes import CommandFailed, Processes
 from hsstan.errors import ToolchainError
-from hsstan.progress import Progress, ignore
+from hsstan.progress import Advance, Progress, ignore
 
 FETCHED_VERSION = "2.39.0"
 OLDEST_VERSION = (2, 37)
@@ -66,7 +66,11 @@ def _inspect(cmdstan: Path) -> Toolchain:
         raise ToolchainError(f"The CmdStan in {cmdstan} has not been built.")
     prefix = cmdstan.parent.parent if (cmdstan.parent.parent / "conda-meta").is_dir() else None
     own = [*cmdstan.parent.glob("*-conda-*-g++"), *cmdstan.parent.glob("*-apple-*-clang++")] if prefix else []
-    compiler = str(own[0]) if own else shutil.which(os.environ.get("CXX") or ("clang++" if sys.platform == "darwin" else "g++"))
+    compiler = (
+        str(own[0])
+        if own
+        else shutil.which(os.environ.get("CXX") or ("clang++" if sys.platform == "darwin" else "g++"))
+    )
     make = (prefix and shutil.which("make", path=cmdstan.parent)) or shutil.which("make")
     if not (compiler and make):
         raise ToolchainError(f"The CmdStan in {cmdstan} has no C++ compiler or no make.")
@@ -75,7 +79,7 @@ def _inspect(cmdstan: Path) -> Toolchain:
 
 def _fetch(partial: Path, prefix: Path, progress: Progress) -> None:
     channel = os.environ.get("HSSTAN_CONDA_CHANNEL") or "conda-forge"
-    advance = ignore
+    advance: Advance = ignore
     with ExitStack() as bar:
 
         def on_line(line: str) -> None:
@@ -93,7 +97,9 @@ def _fetch(partial: Path, prefix: Path, progress: Progress) -> None:
 
         script = Path(__file__).with_name("fetch.py")
         try:
-            Processes().run([sys.executable, "-P", script, f"cmdstan=={FETCHED_VERSION}", channel, partial], on_line=on_line)
+            Processes().run(
+                [sys.executable, "-P", script, f"cmdstan=={FETCHED_VERSION}", channel, partial], on_line=on_line
+            )
         except CommandFailed as failure:
             raise ToolchainError(
                 f"Could not fetch CmdStan from {channel}. Run one fit where the network is reachable, set "

@@ -1,0 +1,48 @@
+import matplotlib
+import numpy as np
+import pytest
+
+from tests import support
+
+matplotlib.use("agg")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(2027)
+
+
+@pytest.fixture
+def table():
+    return support.markers()
+
+
+@pytest.fixture
+def small():
+    return support.markers(p=6)
+
+
+@pytest.fixture(scope="session")
+def base_fit():
+    return support.fit(support.BASE_FORMULA, support.markers(), family="gaussian", prior=support.BASE_PRIOR)
+
+
+@pytest.fixture(scope="session")
+def binary_fit():
+    data = support.markers(n=200, p=6)
+    return support.fit("y ~ free(age) + .", data.assign(y=np.where(data.y > 3, "case", "control")))
+
+
+class ReachedCompiler(Exception):
+    pass
+
+
+@pytest.fixture
+def no_compiler(monkeypatch):
+    """Fails any fit that gets as far as compiling, with the exception that it returns."""
+
+    def refuse(*_, **__):
+        raise ReachedCompiler
+
+    monkeypatch.setattr("hsstan.engines.cmdstan.nuts.build", refuse)
+    return ReachedCompiler

@@ -1,0 +1,49 @@
+"""Real data: agreement with posteriors from brms, and convergence by default."""
+
+import json
+
+import arviz as az
+import numpy as np
+import pytest
+
+import hsstan
+from benchmarks.cases import DEFAULT_CASES, load_table
+from hsstan.engines import regression
+from tests.support import SHARED, fit, needs_shared
+
+
+@needs_shared
+@pytest.mark.parametrize("name", ["diabetes", "diabetes, marginal", "sonar", "birthwt"])
+def test_agrees_with_brms(monkeypatch, name):
+    if name.endswith("marginal"):
+        monkeypatch.setattr(regression, "_EASY_STEPS", 0)
+        monkeypatch.setattr(regression, "_MARGINAL_STEPS", 0)
+    reference = json.loads((SHARED / "references" / f"{name.split(',')[0]}.json").read_text())
+    prior = hsstan.RegularizedHorseshoe(global_scale=reference["global_scale"])
+    data = SHARED / "data" / reference["data"]
+    result = fit(reference["formula"], data, family=reference["family"], prior=prior, min_ess=2000)
+    assert ("tall_evidence" in result.stan_code) == name.endswith("marginal")
+    posterior = result.idata.posterior
+    pairs = [(posterior["beta"].sel(term=term), expected) for term, expected in reference["beta"].items()]
+    pairs += [(np.log(posterior["tau"]), reference["log_tau"])]
+    pairs += [(posterior[name], reference[name]) for name in ("intercept", "sigma") if name in reference]
+    for variable, expected in pairs:
+        draws = variable.values
+        error = np.hypot(expected["mcse"], az.mcse(draws))
+        assert abs(draws.mean() - expected["mean"]) < 0.05 * expected["sd"] + 4 * error, variable.coords
+        assert 0.015 < (draws < expected["q05"]).mean() < 0.085, variable.coords
+        assert 0.015 < (draws > expected["q95"]).mean() < 0.085, variable.coords
+
+
+@pytest.mark.parametrize("name", DEFAULT_CASES)
+def test_converges_by_default(name):
+    table = hsstan.datasets.load(name) if name in hsstan.datasets.names() else load_table(name, SHARED / "data")
+    if table is None:
+        pytest.skip("needs data that cannot be bundled")
+    result = fit(f"`{table.columns[0]}` ~ .", table)
+    assert result.converged
+    assert ("tall_evidence" in result.stan_code) == (name == "tecator")
+    if name == "tecator":
+        # Two independent samplers put it near 205; NUTS on the textbook program stays below 8.
+        largest = result.summary(per_sd=True)["mean"][1:].abs().max() / table["fat"].std()
+        assert 150 < largest < 260

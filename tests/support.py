@@ -1,0 +1,60 @@
+"""Helpers that several test modules share."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import hsstan
+from hsstan.design.design import build_design
+from hsstan.design.terms import expand
+from hsstan.engines.problem import Problem
+
+ROOT = Path(__file__).parent.parent
+SHARED = ROOT.parent / "shared"
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs reference data that cannot be bundled")
+
+BASE_FORMULA = "y ~ free(age + sex) + ."
+BASE_PRIOR = hsstan.RegularizedHorseshoe(expected_nonzero=5)
+
+
+def markers(n=100, p=105, seed=0):
+    """A biomarker study: x1, x2 and x3 have the slopes 2, -1.5 and 1, and the noise sd is 1."""
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(rng.normal(size=(n, p)), columns=[f"x{j + 1}" for j in range(p)])
+    clinical = pd.DataFrame({"age": rng.normal(50, 10, n), "sex": rng.choice(["f", "m"], n)})
+    y = 2 * table.x1 - 1.5 * table.x2 + table.x3 + 0.05 * clinical.age + (clinical.sex == "m") + rng.normal(size=n)
+    return pd.concat([y.rename("y"), clinical, table], axis=1)
+
+
+def fit(formula, data, **options):
+    return hsstan.fit(formula, data, **{"seed": 1, "progress": False} | options)
+
+
+def design_of(formula, table, missing="error"):
+    return build_design(expand(formula, table.columns.tolist())[0], table, missing)
+
+
+def problem_of(X, y, family, prior, n_free=0, offset=None, global_scale=0.1):
+    """A problem with fixed hyperparameters, whose first columns are free."""
+    free, offset = np.arange(X.shape[1]) < n_free, np.zeros(len(y)) if offset is None else offset
+    base = hsstan.BasePriors(intercept_scale=1.5, free_scale=0.8, sigma_scale=1.2)
+    return Problem(X - X.mean(axis=0), free, y, offset, family, prior, base, global_scale, 0.3)
+
+
+def assert_same_posterior(first, second):
+    """Means agree within Monte Carlo error, and sds roughly. Both are tables from ``summary()``."""
+    second = second.loc[first.index]
+    error = np.sqrt(first["sd"] ** 2 / first["ess_bulk"] + second["sd"] ** 2 / second["ess_bulk"])
+    assert ((first["mean"] - second["mean"]).abs() < 5 * error).all()
+    np.testing.assert_allclose(first["sd"], second["sd"], rtol=0.25)
+
+
+def python(code, **options):
+    """Run code in a new interpreter, and return what it printed."""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout

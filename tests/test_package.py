@@ -1,0 +1,34 @@
+import os
+import subprocess
+import sys
+import zipfile
+
+import hsstan
+from tests.support import ROOT, python
+
+
+def test_import_loads_no_heavy_library():
+    loaded = python("import sys, hsstan; print(*sys.modules)").split()
+    assert not {"numpy", "pandas", "scipy", "arviz", "xarray", "matplotlib"} & set(loaded)
+
+
+def test_every_public_name_resolves():
+    assert all(getattr(hsstan, name) for name in hsstan.__all__)
+
+
+def test_the_wheel_fits_outside_the_checkout(tmp_path):
+    subprocess.run([sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, ROOT], check=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path / "site packages")
+    code = "import hsstan; print(hsstan.__file__, hsstan.fit('y ~ .', hsstan.datasets.load('diabetes'), seed=1))"
+    printed = python(code, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(tmp_path / "site packages")})
+    assert printed.startswith(str(tmp_path))
+    assert "Converged" in printed
+
+
+def test_the_vignettes_render(tmp_path):
+    subprocess.run([sys.executable, ROOT / "vignettes" / "render.py", tmp_path], check=True)
+    page = (tmp_path / "quick_start.md").read_text()
+    assert "Converged" in page
+    assert all(f"]({figure.name})" in page for figure in tmp_path.glob("*.png"))
+    assert any(tmp_path.glob("*.png"))
