@@ -58,8 +58,7 @@ def choose_coordinates(problem: Problem, pilot: Pilot) -> tuple[Coordinates, flo
     # Between a column's precision given the others and with them integrated out, leaning to non-centred.
     h = 0.35 * np.sqrt(rest * pilot.cavity)
     # Only escaped coefficients are shifted to their means: a thousand small shifts would move the fit together.
-    escaped = pilot.cavity / (pilot.cavity + pilot.precision)
-    score = pilot.beta * (pilot.precision + h) * escaped**2
+    score = pilot.beta * (pilot.precision + h) * pilot.escaped**2
     centre = pilot.theta - theta_slope @ pilot.beta
     widest = ((pilot.precision + rest) / (pilot.precision + pilot.cavity)).max(initial=1)
     coordinates = Coordinates(h, score, stiff, stiff @ pilot.beta, centre, theta_root, theta_slope)

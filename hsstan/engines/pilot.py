@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from hsstan.arrays import Floats, blocks
+from hsstan.arrays import Bools, Floats, blocks
 from hsstan.engines.problem import Problem
 from hsstan.priors.base import Slab
 
@@ -28,6 +28,16 @@ class Pilot:
     tau: float
     slab: float
     sigma: float
+
+    @property
+    def escaped(self) -> Floats:
+        """One less each shrinkage weight."""
+        return self.cavity / (self.cavity + self.precision)
+
+    @property
+    def certain(self) -> Bools:
+        """The effects that are five standard errors from zero."""
+        return self.beta**2 * self.cavity > 25
 
 
 def unshrunk_precision(problem: Problem) -> Floats:
@@ -50,17 +60,15 @@ def fit_pilot(problem: Problem) -> Pilot:
         newton, kappa = _ridge(A, working, weights, variance)
         mean = _ascend(problem, A, mean, newton, variance, sigma)
         cavity, pull = ((1 - kappa) / (kappa * variance))[k:], (mean / (kappa * variance))[k:]
-        spent = (1 - kappa[:k]).sum()  # degrees of freedom
         if p:
-            tau, matched, slab, selection = _update_scales(
-                cavity, pull, problem.global_scale * sigma, tau, slab, slab_prior
-            )
+            tau, matched, slab = _update_scales(cavity, pull, problem.global_scale * sigma, tau, slab, slab_prior)
             variance[k:] = np.sqrt(variance[k:] * matched)
-            spent += max(selection, (1 - kappa[k:]).sum())
         if family.has_sigma:
-            residual = rows.y - rows.offset - A @ mean
-            dof = max(problem.observations - spent, 0.05 * problem.observations)
-            sigma = max(float(np.sqrt(residual @ residual / dof)), sigma / 10, 1e-12)
+            n, residual = problem.observations, rows.y - rows.offset - A @ mean
+            left = max(n - (1 - kappa).sum(), 1e-6)
+            # RSS over the degrees of freedom left, but at least half the cross-validated error:
+            # where the columns can fit every row, sigma would otherwise sink to zero.
+            sigma = max(float(np.linalg.norm(residual) * np.sqrt(max(left, n / 2)) / left), 1e-12)
     return Pilot(mean[:k], mean[k:], 1 / variance[k:], cavity, weights, tau, slab, sigma)
 
 
@@ -117,11 +125,8 @@ def _ascend(problem: Problem, A: Floats, start: Floats, newton: Floats, variance
 
 def _update_scales(
     cavity: Floats, pull: Floats, global_scale: float, tau: float, slab: float, slab_prior: Slab
-) -> tuple[float, Floats, float, float]:
-    """tau, prior variances and slab, given each coefficient's likelihood ``exp(pull beta - cavity beta^2 / 2)``.
-
-    Also the degrees of freedom that the coefficients spend, counting the choice of which ones escape.
-    """
+) -> tuple[float, Floats, float]:
+    """tau, prior variances and slab, given each coefficient's likelihood ``exp(pull beta - cavity beta^2 / 2)``."""
     resolution = cavity**-0.5
     low, high = 0.02 * resolution.min(), 10 * max(np.abs(pull / cavity).max(), resolution.min())
     edges = np.geomspace(low, high, _GRID + 1)
@@ -148,5 +153,4 @@ def _update_scales(
     # One fixed-point step for the slab, which governs the share grid / slab^2 of each prior precision.
     governed = (posterior @ grid).sum() / slab**2
     slab2 = (slab_prior.df * slab_prior.scale**2 + moment.sum()) / (slab_prior.df + governed)
-    means = (posterior * spread).sum(axis=1) * pull
-    return float(taus[best]), variance, float(np.sqrt(slab2)), float(cavity @ (moment - means**2))
+    return float(taus[best]), variance, float(np.sqrt(slab2))

@@ -30,11 +30,15 @@ def find_twins(problem: Problem, pilot: Pilot) -> list[Twins]:
     norms = np.linalg.norm(X, axis=0)
     leaders = np.argsort(-np.abs(pilot.beta) * norms)[:_SEARCHED]
     correlations = X[:, leaders].T @ X / norms / norms[leaders, None]
+    # Chains start with the certain effects in place, so for those any column that could stand in counts:
+    # a swap costs about (1 - correlation) beta^2 cavity in log likelihood.
+    strength = np.maximum(pilot.beta**2 * pilot.cavity, 1)
+    nearness = np.where(pilot.certain, (1 - 15 / strength).clip(0.7, _NEAR), _NEAR)
     taken, groups = np.zeros(X.shape[1], bool), []
     for leader, correlation in zip(leaders, correlations, strict=True):
         closeness = np.where(taken | taken[leader], 0, np.abs(correlation))
         exact = np.flatnonzero((closeness > _EXACT) & np.isclose(norms, norms[leader], rtol=1e-9, atol=0))
-        near = np.flatnonzero(closeness > _NEAR)
+        near = np.flatnonzero(closeness > nearness[leader])
         near = near[np.argsort(-closeness[near], kind="stable")][:_LARGEST_NEAR_GROUP]
         columns = exact if len(exact) >= len(near) else near
         if len(columns) > 1:

@@ -86,12 +86,12 @@ def _effects(record: Record) -> tuple[str, pd.DataFrame]:
 def _remarks(record: Record) -> Iterator[str]:
     yield record.diagnostics.verdict()
     expected = record.model.expected_nonzero
-    if expected is not None:
-        effective = record.stats["effective_nonzero"]
-        if np.quantile(effective, 0.05) > 2 * expected + 1:
-            yield (
-                f"The data and the prior clash: about {effective.mean():,.0f} effects are non-zero where the prior "
-                f"expected {expected:,.3g}. If many effects are real, these intervals are too narrow: "
-                "refit with a larger expected_nonzero."
-            )
+    effective = record.stats["effective_nonzero"].mean()
+    # Every shrunk column adds a little, so a right guess is commonly exceeded threefold.
+    if expected is not None and effective > max(4 * expected, expected + 5):
+        yield (
+            f"The data and the prior clash: about {effective:,.0f} effects are non-zero where the prior "
+            f"expected {expected:,.3g}. If many effects are real, these intervals are too narrow: "
+            "refit with a larger expected_nonzero."
+        )
     yield from (f"Note: {note}" for note in record.model.notes)

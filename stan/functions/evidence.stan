@@ -26,7 +26,8 @@ real wide_evidence(vector precision, real log_sigma, data matrix X, data matrix 
                    data int dof) {
   int m = rows(X) - 1;
   matrix[m + 1, m + 1] signal = tcrossprod(diag_post_multiply(X, inv_sqrt(precision))) + known;
-  vector[m + 1] pivots = diagonal(cholesky_decompose(signal * exp(-2 * log_sigma) + border));
+  // Rounding leaves the product slightly asymmetric, which Stan rejects once its entries are large.
+  vector[m + 1] pivots = diagonal(cholesky_decompose((signal + signal') * (0.5 * exp(-2 * log_sigma)) + border));
   return -sum(log(pivots[1 : m])) - dof * log_sigma
          - 0.5 * (border[m + 1, m + 1] - square(pivots[m + 1])) * exp(-2 * log_sigma);
 }

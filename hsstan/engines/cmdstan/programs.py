@@ -58,13 +58,14 @@ class Program(ABC):
 
     def _scale_guesses(self) -> dict[str, Guess]:
         problem, pilot = self.problem, self.pilot
-        escaped = pilot.cavity / (pilot.cavity + pilot.precision)
-        clear = pilot.beta**2 * pilot.cavity > 9
-        noise_dof = max(problem.observations - escaped.sum(), 2)
+        escaped = pilot.escaped.sum()
+        # Doubtful effects start from their prior, so that each chain finds its own mode. Certain ones start
+        # escaped: without them a chain on wide data can put all of y down to noise for hundreds of iterations.
+        log_lambda = pilot.certain * np.maximum(-0.5 * np.log(pilot.precision) - np.log(pilot.tau), 0)
+        noise_dof = max(problem.observations - escaped, 2)
         return {
-            # Local scales start from their prior, not from the pilot, so that each chain finds its own mode.
-            "log_lambda": Guess(np.zeros_like(pilot.beta), np.where(clear, 1.1, 1.5)),
-            "log_tau": Guess(np.log(np.array(pilot.tau)), 1.45 / np.sqrt(escaped.sum() + 2.5)),
+            "log_lambda": Guess(log_lambda, np.where(pilot.certain, 1.0, 1.5)),
+            "log_tau": Guess(np.log(np.array(pilot.tau)), 1.45 / np.sqrt(escaped + 2.5)),
             "log_slab": Guess(np.log([pilot.slab] * bool(problem.prior.slab)), 0.35),
             "log_sigma": Guess(np.log([pilot.sigma] * problem.family.has_sigma), (2 * noise_dof) ** -0.5),
         }
