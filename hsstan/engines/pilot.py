@@ -64,11 +64,9 @@ def fit_pilot(problem: Problem) -> Pilot:
             tau, matched, slab = _update_scales(cavity, pull, problem.global_scale * sigma, tau, slab, slab_prior)
             variance[k:] = np.sqrt(variance[k:] * matched)
         if family.has_sigma:
+            # The generalised cross-validation error. The usual RSS / (n - df) sinks to zero on wide data.
             n, residual = problem.observations, rows.y - rows.offset - A @ mean
-            left = max(n - (1 - kappa).sum(), 1e-6)
-            # RSS over the degrees of freedom left, but at least half the cross-validated error:
-            # where the columns can fit every row, sigma would otherwise sink to zero.
-            sigma = max(float(np.linalg.norm(residual) * np.sqrt(max(left, n / 2)) / left), 1e-12)
+            sigma = max(float(np.linalg.norm(residual) * np.sqrt(n) / max(n - (1 - kappa).sum(), 1e-6)), 1e-12)
     return Pilot(mean[:k], mean[k:], 1 / variance[k:], cavity, weights, tau, slab, sigma)
 
 
