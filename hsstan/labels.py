@@ -1,6 +1,7 @@
 """How a value is written when it names a level or a class."""
 
 import numbers
+import unicodedata
 
 
 def label_of(value: object) -> str:
@@ -9,5 +10,5 @@ def label_of(value: object) -> str:
     >>> label_of(2.0), label_of(" b"), label_of(True)
     ('2', 'b', 'True')
     """
-    text = str(value).strip()
+    text = unicodedata.normalize("NFC", str(value)).strip()
     return text.removesuffix(".0") if isinstance(value, numbers.Real) else text

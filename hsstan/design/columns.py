@@ -12,6 +12,7 @@ import pandas as pd
 from pandas.api import types
 
 from hsstan.arrays import Bools, Floats, Ints
+from hsstan.design.scaling import is_constant
 from hsstan.errors import InputError, quoted, suggestion
 from hsstan.labels import label_of
 
@@ -43,6 +44,11 @@ class Columns:
         block = table.iloc[:, [self._positions[name] for name in plain]].to_numpy(float, na_value=np.nan)
         self._numbers: dict[str, Floats] = dict(zip(plain, np.asfortranarray(block).T, strict=True))
         self._plain = frozenset(plain)
+        for name in plain:
+            # Once in double precision, the rounding noise of a single-precision constant would pass for data.
+            values, dtype = self._numbers[name], dtypes[self._positions[name]]
+            if dtype.kind == "f" and dtype.itemsize == 4 and len(values) and is_constant(values, tolerance=5e-7):
+                self._numbers[name] = np.full_like(values, values[0])
         self._labels: dict[str, Labels] = {}
 
     def missing(self, name: str) -> Bools:
@@ -61,7 +67,8 @@ class Columns:
                 words = [level for level, value in zip(labels.levels, values, strict=True) if np.isnan(value)]
                 raise InputError(
                     f"Column {name!r} has values that are not numbers: {quoted(words, 4)}. "
-                    "Replace them with numbers or leave them blank; for a column of groups, use C() in the formula."
+                    "Write plain numbers, with a decimal point and no thousands separator or unit, or leave blanks. "
+                    "For a predictor that names groups, use C() in the formula."
                 )
             self._numbers[name] = np.append(values, np.nan)[labels.codes]
         return self._numbers[name]
@@ -102,12 +109,13 @@ def to_labels(values: pd.Series, name: str) -> Labels:
         codes, uniques = pd.factorize(values, sort=isinstance(values.dtype, pd.CategoricalDtype))
     except (TypeError, NotImplementedError):
         raise InputError(f"Column {name!r} holds lists or other objects. Give it one number or label a row.") from None
-    texts = [label_of(value) for value in uniques]
+    found = np.asarray(uniques)  # unlike an Index, this prints a single-precision 0.1 as 0.1
+    texts = [label_of(value) for value in found]
     order: Iterable[int] = range(len(texts))
     if not isinstance(values.dtype, pd.CategoricalDtype):
         keys = [
             (0, value) if isinstance(value, numbers.Real | Decimal) else (1, text)
-            for value, text in zip(uniques, texts, strict=True)
+            for value, text in zip(found, texts, strict=True)
         ]
         order = sorted(order, key=keys.__getitem__)
     levels = tuple(dict.fromkeys(texts[index] for index in order if texts[index]))
@@ -129,4 +137,4 @@ def _parsed(levels: Sequence[str]) -> Floats:
         except ValueError:
             return np.nan
 
-    return np.array([parse(text) for text in levels], float)
+    return np.array([parse(text.replace("\N{MINUS SIGN}", "-")) for text in levels], float)

@@ -96,7 +96,8 @@ def _complete_rows(table: pd.DataFrame, names: Sequence[str], missing: str, leas
 
 
 def _response(node: Node, columns: Columns, table: pd.DataFrame) -> tuple[Floats, tuple[str, ...] | None]:
-    if isinstance(node, Column) and (table[node.name].dtype.kind == "b" or columns.holds_labels(node.name)):
+    if isinstance(node, Column) and table[node.name].dtype.kind not in "iuf":
         labels = columns.labels(node.name)
-        return labels.codes.astype(float), labels.levels
+        if len(labels.levels) == 2 or columns.holds_labels(node.name):
+            return labels.codes.astype(float), labels.levels
     return Evaluator(columns, {}).numbers(node).copy(), None

@@ -8,7 +8,6 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import charset_normalizer
 import pandas as pd
@@ -18,10 +17,7 @@ from hsstan.labels import label_of
 
 _TEXT, _PARQUET, _EXCEL = (".csv", ".tsv", ".txt"), (".parquet", ".pq"), (".xlsx", ".xlsm", ".xls", ".ods")
 # pandas would add "None", which is a common name for a level.
-_MISSING: dict[str, Any] = {
-    "keep_default_na": False,
-    "na_values": ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"],
-}
+_MISSING = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"]
 _SAMPLE_ROWS = 200
 
 
@@ -44,7 +40,8 @@ def _read_text(path: Path) -> pd.DataFrame:
     text = charset_normalizer.from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
     if text is None:
         raise ValueError("it is not UTF-8, UTF-16 or Windows-1252 text. Save it as UTF-8")
-    lines = io.StringIO(str(text), newline=None)
+    content = re.sub(r"^[,; \t]*\n", "", io.StringIO(str(text), newline=None).read() + "\n", flags=re.MULTILINE)
+    lines = io.StringIO(content)
 
     def sample(separator: str) -> list[list[str]]:
         lines.seek(0)
@@ -54,7 +51,7 @@ def _read_text(path: Path) -> pd.DataFrame:
     separator = max("\t;,", key=lambda separator: _agreement(sample(separator)))
     rows = sample(separator)
     header = _header_row(rows)
-    decimal = "," if separator != "," and _has_decimal_commas(rows[header + 1 :], separator) else "."
+    decimal = "," if separator != "," and _has_decimal_commas(content) else "."
     lines.seek(0)
     list(itertools.islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), header + 1))
     body = pd.read_csv(
@@ -65,26 +62,31 @@ def _read_text(path: Path) -> pd.DataFrame:
         names=range(max(map(len, rows))),
         skipinitialspace=True,
         low_memory=False,
-        **_MISSING,
+        keep_default_na=False,
+        na_values=_MISSING,
     )
     return _named(body, rows[header])
 
 
 def _read_excel(path: Path) -> pd.DataFrame:
-    sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, engine="calamine", **_MISSING)
+    sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, engine="calamine", na_filter=False)
     filled = {name: cells for name, cells in sheets.items() if cells.size}
     if len(filled) != 1:
         raise ValueError(
             f"it has {len(filled)} sheets with data ({quoted(filled)}). Pass pandas.read_excel(path, sheet_name=...)"
         )
     (cells,) = filled.values()
-    rows = [["" if pd.isna(cell) else label_of(cell) for cell in row] for row in cells[:_SAMPLE_ROWS].to_numpy()]
+    cells = cells[(cells != "").any(axis=1)]
+    rows = [[label_of(cell) for cell in row] for row in cells[:_SAMPLE_ROWS].to_numpy()]
     header = _header_row(rows)
-    return _named(cells[header + 1 :].infer_objects(), rows[header])
+    body = cells.iloc[header + 1 :]
+    return _named(body.mask(body.isin(_MISSING)).infer_objects(), rows[header])
 
 
 def _filled(row: Sequence[str]) -> int:
-    return sum(bool(cell.strip()) for cell in row)
+    """The number of cells with text. Blanks before two or more such count too: they head an index."""
+    filled = [position for position, cell in enumerate(row) if cell.strip()]
+    return len(filled) + (filled[0] if len(filled) > 1 else 0)
 
 
 def _agreement(rows: list[list[str]]) -> int:
@@ -101,32 +103,33 @@ def _header_row(rows: list[list[str]]) -> int:
     header, *below = (index for index, row in enumerate(rows) if _filled(row) >= needed)
     for index in below:
         has_number = any(re.fullmatch(r"[-+\d.,eE\s]*\d\s*", cell) for cell in rows[index])
-        if has_number or _filled(rows[index]) <= _filled(rows[header]) or not rows[header][0].strip():
+        if has_number or _filled(rows[index]) <= _filled(rows[header]):
             break
         header = index
     return header
 
 
-def _has_decimal_commas(rows: list[list[str]], separator: str) -> bool:
-    """With tabs, cells that are all like 1,234 could be thousands. They stay text, and are refused by name if used."""
-    cells = [cell.strip() for row in rows for cell in row]
-    commas = [cell for cell in cells if re.fullmatch(r"[-+]?\d*,\d+([eE][-+]?\d+)?", cell)]
-    if any(re.fullmatch(r"[-+]?\d*\.\d+", cell) for cell in cells):
-        return False
-    return separator == ";" or not all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell) for cell in commas)
+def _has_decimal_commas(content: str) -> bool:
+    """Cells that are all like 1,234 could be thousands. They stay text, and are refused by name if used."""
+
+    def has_cell(pattern: str) -> bool:
+        return bool(re.search(rf'(?:^|[;\t])[ "]*[-+]?{pattern}[ "]*(?:$|[;\t])', content, re.MULTILINE))
+
+    return has_cell(r"(?![1-9]\d{0,2},\d{3}(?![\deE]))\d*,\d+(?:[eE][-+]?\d+)?") and not has_cell(r"\d*\.\d+")
 
 
 def _named(body: pd.DataFrame, header: list[str]) -> pd.DataFrame:
-    """Name the columns, repeats included. A first column with no name is the index that R or pandas wrote."""
-    body = body.dropna(how="all").reset_index(drop=True)
+    """Name the columns, repeats included. Leading columns with no name are the index that R or pandas wrote."""
+    body = body.reset_index(drop=True)
     names = [name.strip() for name in header] + [""] * (body.shape[1] - len(header))
     unnamed = [position for position, name in enumerate(names) if not name and body.iloc[:, position].notna().any()]
-    if unnamed[:1] == [0]:
-        body.index = pd.Index(body.iloc[:, unnamed.pop(0)], name=None).rename(None)
+    named = [position for position, name in enumerate(names) if name]
+    if index := [position for position in unnamed if position < named[0]]:
+        body = body.set_index([body.iloc[:, position].to_numpy() for position in index])
+        unnamed = unnamed[len(index) :]
     if unnamed:
         raise ValueError(
             f"column {unnamed[0] + 1} has values but no name. Name it in the header, "
             "or quote any value that has the separator in it"
         )
-    named = [position for position, name in enumerate(names) if name]
     return body.iloc[:, named].set_axis([names[position] for position in named], axis=1)

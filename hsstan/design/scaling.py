@@ -8,10 +8,11 @@ import numpy as np
 from hsstan.arrays import Bools, Floats, blocks
 
 
-def is_constant(values: Floats) -> Bools:
+def is_constant(values: Floats, tolerance: float = 1e-14) -> Bools:
     """Whether each column varies by no more than rounding error."""
     low, high = values.min(axis=0), values.max(axis=0)
-    return high - low <= 1e-14 * np.maximum(-low, high)
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.isfinite(high - low) & (high - low <= tolerance * np.maximum(-low, high))
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,18 @@
 """Signs of trouble in the data. Each function returns the sentences to warn with, if any."""
 
+import unicodedata
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from hsstan.arrays import Bools, Floats
+from hsstan.design.recipe import Recipe
+from hsstan.design.syntax import Node, label
 from hsstan.errors import listing, quoted
 
-_LEAK = 1e-6  # 1 - R^2 of a single column
+_LEAK = 1e-6  # 1 - R^2
 _OUTLIER = 8.0  # residual sds
 
 
@@ -38,11 +42,11 @@ def dependent_free_terms(X: Floats, free: Bools, labels: Sequence[str]) -> list[
     if not 2 < free.sum() < len(X):
         return []
     _, values, vectors = np.linalg.svd(X[:, free] / np.linalg.norm(X[:, free], axis=0), full_matrices=False)
-    involved = np.flatnonzero(free)[(np.abs(vectors[values < 1e-8]) > 1e-4).any(axis=0)].tolist()
+    involved = np.flatnonzero(free)[(np.abs(vectors[values < 1e-8]) > 1e-4).any(axis=0)]
     if len(involved) < 3:
         return []
     return [
-        f"The free terms {quoted(labels[column] for column in involved)} are linearly dependent, "
+        f"The free terms {quoted(labels[int(column)] for column in involved)} are linearly dependent, "
         "so only the prior tells their effects apart. Leave one out."
     ]
 
@@ -72,13 +76,27 @@ def unexplained_by_single_columns(X: Floats, y: Floats) -> dict[int, float]:
     }
 
 
-def leaking_columns(labels: Sequence[str], response: str) -> list[str]:
-    if not labels:
+def leak(suspects: str, share: float, response: str) -> list[str]:
+    """``share`` is the residual sd that the suspects leave, over that of the response."""
+    if share**2 > _LEAK:
         return []
-    return [
-        f"{quoted(labels)} all but equals the response {response!r}. "
-        "If it is derived from the response, take it out of the formula."
+    return [f"The response {response!r} all but equals {suspects}. Take out any column that is derived from it."]
+
+
+def similar_levels(recipe: Recipe) -> list[str]:
+    """Levels that differ only as typing does. Short ones are exempt: AA and Aa are different genotypes."""
+    spellings: dict[tuple[Node, str], set[str]] = defaultdict(set)
+    for factor in (factor for block in recipe.blocks for factor in block.factors):
+        for level in factor.levels or ():
+            plain = " ".join(unicodedata.normalize("NFKC", level).casefold().split()).rstrip(".,;\0")
+            if len(plain) > 3:
+                spellings[factor.node, plain].add(level)
+    similar = [
+        f"{label(node)!r} has {quoted(sorted(found))}" for (node, _), found in spellings.items() if len(found) > 1
     ]
+    if not similar:
+        return []
+    return [f"These are fitted as different levels: {listing(similar, 4)}. If they are the same, spell them alike."]
 
 
 def outlying_rows(residuals: Floats, index: pd.Index, response: str) -> list[str]:

@@ -51,7 +51,9 @@ def expand(formula: str, columns: Sequence[str]) -> tuple[Formula, list[str]]:
         raise InputError(f"The response {label(response)!r} is also a predictor. Take it off the right of '~'.")
     if not terms:
         raise InputError("The formula has no predictor. Name one, or use '.' for all other columns.")
-    return Formula(response, tuple(terms.values()), tuple(expander.offsets)), columns_in(response) + columns_in(right)
+    return Formula(response, tuple(terms.values()), tuple(dict.fromkeys(expander.offsets))), columns_in(
+        response
+    ) + columns_in(right)
 
 
 def _used(node: Node) -> Iterator[str]:
@@ -109,8 +111,12 @@ class _Expander:
                 case "+", _:
                     _add(terms, self.terms(operand, top=top))
                 case "-", _:
-                    for key in self.terms(operand):
-                        terms.pop(key, None)
+                    removed = [terms.pop(key, None) for key in self.terms(operand)]
+                    # A bare column may be absent already, since '.' skips those that are used elsewhere.
+                    if not any(removed) and isinstance(operand, Call) and operand.function:
+                        raise InputError(
+                            f"{label(operand)} is not a term, so it cannot be removed. Name the column itself."
+                        )
                 case ":", _:
                     terms = _cross(terms, self.terms(operand))
                 case "*", _:

@@ -43,7 +43,7 @@ class Problem:
     def rows(self) -> Rows:
         """The rows to compute with. Tall Gaussian data are rotated to one row a column, plus the residual's."""
         n, width = self.observations, self.X.shape[1] + 2
-        if not isinstance(self.family, Gaussian) or n <= width:
+        if not isinstance(self.family, Gaussian) or n < width:
             return Rows(np.column_stack([np.ones(n), self.X[:, self.free]]), self.X[:, ~self.free], self.y, self.offset)
         R = np.empty((0, width))
         for part in blocks(n, width, at_least=4 * width):

@@ -45,7 +45,8 @@ def choose_programs(problem: Problem, pilot: Pilot) -> list[tuple[Program, float
     """The programs to try in turn, each with the leapfrog steps a transition at which to give it up."""
     coordinates, expected_steps = choose_coordinates(problem, pilot)
     regression = Regression(problem, pilot, coordinates)
-    if not isinstance(problem.family, Gaussian) or problem.free.all():
+    # The marginal program works with squares, and rounding would swamp a variance below 1e-12.
+    if not isinstance(problem.family, Gaussian) or problem.free.all() or pilot.sigma < 1e-6:
         return [(regression, math.inf)]
     marginal = Marginal(problem, pilot)
     patience = max(_MARGINAL_STEPS * marginal.gradient_cost() / regression.gradient_cost(), _EASY_STEPS)

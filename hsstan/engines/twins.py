@@ -34,17 +34,20 @@ def find_twins(problem: Problem, pilot: Pilot) -> list[Twins]:
     # a swap costs about (1 - correlation) beta^2 cavity in log likelihood.
     strength = np.maximum(pilot.beta**2 * pilot.cavity, 1)
     nearness = np.where(pilot.certain, (1 - 15 / strength).clip(0.7, _NEAR), _NEAR)
-    taken, groups = np.zeros(X.shape[1], bool), []
-    for leader, correlation in zip(leaders, correlations, strict=True):
-        closeness = np.where(taken | taken[leader], 0, np.abs(correlation))
-        exact = np.flatnonzero((closeness > _EXACT) & np.isclose(norms, norms[leader], rtol=1e-9, atol=0))
-        near = np.flatnonzero(closeness > nearness[leader])
-        near = near[np.argsort(-closeness[near], kind="stable")][:_LARGEST_NEAR_GROUP]
-        columns = exact if len(exact) >= len(near) else near
-        if len(columns) > 1:
-            taken[columns] = True
-            groups.append(Twins(columns, np.sign(correlation[columns]), columns is exact))
-    return groups
+    groups: dict[frozenset[int], Twins] = {}
+    # A rotation of a wide group moves all of it, so closer twins within it get groups of their own.
+    for floor in (0, 1 - 1e-3, 1 - 1e-6, _EXACT):
+        taken = np.zeros(X.shape[1], bool)
+        for leader, correlation in zip(leaders, correlations, strict=True):
+            closeness = np.where(taken | taken[leader], 0, np.abs(correlation))
+            columns = np.flatnonzero(closeness > max(floor, nearness[leader]))
+            exact = closeness[columns].min(initial=1) > _EXACT and np.allclose(norms[columns], norms[leader], 1e-9, 0)
+            if not exact:
+                columns = columns[np.argsort(-closeness[columns], kind="stable")][:_LARGEST_NEAR_GROUP]
+            if len(columns) > 1:
+                taken[columns] = True
+                groups[frozenset(columns.tolist())] = Twins(columns, np.sign(correlation[columns]), bool(exact))
+    return list(groups.values())
 
 
 def rotate_twins(rng: np.random.Generator, problem: Problem, groups: list[Twins], draws: Coefficients) -> None:

@@ -70,7 +70,8 @@ class Bernoulli(Family):
 
 def _default_event(name: str, classes: list[str]) -> str:
     def is_reference(label: str, other: str) -> bool:
-        return bool(_REFERENCE_WORDS.search(label.lower())) or label.lower() in (f"non{other}", f"un{other}")
+        words = re.sub("(?<=[a-z])(?=[A-Z])", " ", label).lower()
+        return bool(_REFERENCE_WORDS.search(words)) or words in (f"no{other}", f"non{other}", f"un{other}")
 
     events = [label for label, other in (classes, classes[::-1]) if not is_reference(label, other.lower())]
     if not events:

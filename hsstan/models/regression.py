@@ -96,7 +96,7 @@ def fit_matrix(
     X: Any,
     y: Any,
     *,
-    free: Iterable[int | str] = (),
+    free: Iterable[int | str] | None = (),
     names: Sequence[str] | None = None,
     family: Family | str | None = None,
     prior: Prior | None = None,
@@ -122,17 +122,21 @@ def fit_matrix(
     free
         Positions or names of the columns that are not shrunk.
     names
-        Labels for the columns. By default a table's own, or x0, x1, ...
+        Labels for the columns of an array. By default x0, x1, ...
     """
     options = _Options(
         family, prior, base_priors, method, chains, draws, min_ess, seed, cores, missing, standardize, progress
     )
-    table = matrix_table(X, names) if is_matrix(X) or names is not None else as_table(X)
+    if names is not None and not is_matrix(X):
+        raise InputError("names is for arrays. Rename the table's own columns instead.")
+    table = matrix_table(X, None if names is None else list(names)) if is_matrix(X) else as_table(X)
     columns = tuple(table.columns)
+    if not columns:
+        raise InputError("X has no columns. Give it one for each predictor.")
     response = "y"
     while response in columns:
         response += "_"
-    unshrunk = _free_columns(free, columns)
+    unshrunk = _free_columns(() if free is None else free, columns)
     terms = Formula(Column(response), tuple(Term((Column(name),), name in unshrunk) for name in columns))
     table = pd.concat([table, _response_column(y, X, table.index).rename(response)], axis=1)
     return _fit(terms, table, options, None, columns)
@@ -146,16 +150,21 @@ def _free_columns(free: Iterable[int | str], columns: Sequence[str]) -> set[str]
         raise InputError(
             f"free has {quoted(unknown)}. Give names of columns of X, or positions from 0 to {len(columns) - 1}."
         )
-    return {entry if isinstance(entry, str) else columns[entry] for entry in entries}
+    by_position = {entry: columns[entry] for entry in entries if not isinstance(entry, str)}
+    if both := [entry for entry, name in by_position.items() if str(entry) in columns and str(entry) != name]:
+        raise InputError(
+            f"free has {quoted(both)}, which is both a position and another column's name. Give names as text."
+        )
+    return {entry for entry in entries if isinstance(entry, str)} | set(by_position.values())
 
 
 def _response_column(y: Any, X: Any, index: pd.Index) -> pd.Series:
-    if np.shape(y) not in ((len(index),), (len(index), 1)):
-        raise InputError(f"X has {len(index):,} rows, but y has the shape {np.shape(y)}. Give one value a row.")
+    shape = np.array(y, object).shape if isinstance(y, list | tuple) else np.shape(y)
+    if shape not in ((len(index),), (len(index), 1)):
+        raise InputError(f"X has {len(index):,} rows, but y has the shape {shape}. Give one value a row.")
     if isinstance(X, pd.DataFrame) and isinstance(y, pd.Series | pd.DataFrame) and not y.index.equals(index):
         raise InputError("X and y have different indexes. Align them, or pass y.to_numpy() to match rows by position.")
-    values = y if isinstance(y, pd.Series | pd.Categorical | list) and np.ndim(y) == 1 else np.ravel(y)
-    return pd.Series(values).set_axis(index)
+    return (pd.Series(y) if len(shape) == 1 else pd.DataFrame(y).iloc[:, 0]).set_axis(index)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from hsstan.errors import InputError, quoted
 from hsstan.families import Family, Response, resolve_family
 from hsstan.priors import BasePriors, Prior, RegularizedHorseshoe
 
-_EXACT = 1e-11  # residual sd over the response's sd
+_EXACT = 1e-7  # residual sd over the response's sd: the rounding of single precision
 
 
 @dataclass(frozen=True)
@@ -57,15 +57,17 @@ def screen(design: Design, problem: Problem, labels: Sequence[str]) -> list[str]
     """What to warn of before sampling. A response with no noise at all is refused, since sigma has no posterior."""
     X, y, response = problem.X, problem.y, design.response_name
     notes = screening.constant_columns(design.constant) + screening.duplicate_columns(X, labels)
-    notes += screening.dependent_free_terms(X, problem.free, labels)
+    notes += screening.dependent_free_terms(X, problem.free, labels) + screening.similar_levels(design.recipe)
     if not problem.family.has_sigma:
         return notes + screening.separating_columns(X, y, labels, response)
-    leaks = screening.unexplained_by_single_columns(X, y)
-    exact = [labels[column] for column, share in leaks.items() if share < _EXACT]
-    rotated = len(problem.rows.y) < len(y)
-    if exact or (rotated and abs(problem.rows.y[-1]) < _EXACT * np.linalg.norm(y)):
+    shares = screening.unexplained_by_single_columns(X, y)
+    suspects, share = quoted(labels[column] for column in shares), min(shares.values(), default=1.0)
+    if not shares and len(y) > X.shape[1] + 5:
+        # With rows to spare, the last rotated one holds the residual of least squares.
+        suspects, share = "a combination of the predictors", abs(problem.rows.y[-1]) / np.linalg.norm(y)
+    if share < _EXACT:
         raise InputError(
-            f"The response {response!r} is an exact linear function of {quoted(exact) or 'the predictors'}, with no "
-            "noise to estimate. Take out any column that the response was computed from."
+            f"The response {response!r} is an exact linear function of {suspects}, with no noise to estimate. "
+            "Take out any column that the response was computed from."
         )
-    return notes + screening.leaking_columns([labels[column] for column in leaks], response)
+    return notes + screening.leak(suspects, share, response)

@@ -1,5 +1,6 @@
 """Posterior predictions, for the fitted rows or for new ones."""
 
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -59,7 +60,9 @@ def _predictions(record: Record, rows: NewRows, kind: str, seed: int | None) -> 
     check_choice("kind", kind, KINDS)
     seed = record.model.seed if seed is None else seed
     check_count("seed", seed, 0)
-    family, rng = record.model.family, np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[0]))
+    # Keyed by the rows too, so that predictions made in batches have independent noise.
+    batch = zlib.crc32(rows.X[:100].tobytes() + rows.offset[:100].tobytes())
+    family, rng = record.model.family, np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[batch]))
     for positions, eta in linear_predictors(record, rows):
         expected = eta if kind == "link" else family.mean(eta)
         yield positions, expected, family.draw(rng, eta, noise_scale(record)) if kind == "response" else expected

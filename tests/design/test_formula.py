@@ -79,6 +79,13 @@ def test_baseline_level(trial):
     assert labels("y ~ arm", trial.assign(arm=pd.Categorical(trial.arm, list("dcba")))) == ["arm[T.b]", "arm[T.a]"]
 
 
+def test_levels_match_however_they_are_stored(small):
+    doses, names = np.resize([0.1, 2], 100), np.resize(["e\u0301", "\u00e9", "a"], 100)
+    design = design_of("y ~ C(dose) + name", small.assign(dose=np.float32(doses), name=names))
+    assert design.recipe.labels() == ["C(dose)[T.2]", "name[T.\u00e9]"]
+    assert_array_equal(replay(design.recipe, small.assign(dose=doses, name=names), "error")[0], design.X)
+
+
 def test_arithmetic_and_comparisons(trial):
     design = design_of("log(t) ~ I(-x1^2 + 2 * (x2 - 1) / 4) + I(x3 > 0) + I(arm == 'b') + offset(2 * x4)", trial)
     expected = np.c_[-(trial.x1**2) + (trial.x2 - 1) / 2, trial.x3 > 0, trial.arm == "b"]
@@ -109,7 +116,9 @@ def test_numbers_held_as_objects_are_one_column(values):
 
 
 @pytest.mark.parametrize("term", ["x4", "scale(x4)", "center(x4)"])
-@pytest.mark.parametrize("values", [7, 0.1, np.resize([0.3, 0.1 + 0.2], 100)])
+@pytest.mark.parametrize(
+    "values", [7, 0.1, np.resize([0.3, 0.1 + 0.2], 100), np.resize(np.float32([1, 1 + 1e-7]), 100)]
+)
 def test_a_constant_column_is_left_out(table, term, values):
     design = design_of(f"y ~ free(age + sex) + {term} + .", table.assign(x4=values))
     assert design.constant == [term]

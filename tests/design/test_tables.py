@@ -38,6 +38,7 @@ def clean():
         ("european.tsv", EUROPEAN.replace(";", "\t").encode()),
         ("title.csv", f"Trial 7, second visit,\n\n{CLEAN}".encode()),
         ("blank.csv", CLEAN.replace("b\n", "b\n,,\n\n").encode()),
+        ("minus.csv", CLEAN.replace("-", "\N{MINUS SIGN}").encode()),
         ("padded.csv", CLEAN.replace(",", " , ").encode()),
         ("trailing.csv", CLEAN.replace("\n", ",\n").encode()),
     ],
@@ -50,6 +51,16 @@ def test_text_files_as_people_save_them(tmp_path, name, content):
 def test_a_saved_index_is_not_a_predictor(tmp_path, clean):
     clean.to_csv(tmp_path / "indexed.csv")
     assert_is_clean(tmp_path / "indexed.csv")
+    clean.set_index([clean.index, clean.index]).to_csv(tmp_path / "twice.csv")
+    assert_is_clean(tmp_path / "twice.csv")
+
+
+def test_a_row_of_missing_values_is_not_a_blank_row(tmp_path):
+    table = pd.DataFrame({"x": [1, "NA", None, 3], "z": [1, "NA", None, 3]})
+    table.to_csv(tmp_path / "a.csv", index=False)
+    table.to_excel(tmp_path / "a.xlsx", index=False)
+    for name in ("a.csv", "a.xlsx"):
+        assert_allclose(as_table(tmp_path / name)["x"], [1, np.nan, 3])
 
 
 def test_parquet_and_excel(tmp_path, clean):
@@ -76,6 +87,7 @@ def test_polars_levels_are_sorted_unless_an_enum_orders_them():
     [
         ("twice.csv", "y,x1,x1\n1,2,3\n2,1,5\n", "more than one column named 'x1'"),
         ("thousands.tsv", "y\tx\n1\t1,234\n2\t2,500\n3\t7,100\n", "'x' has values that are not numbers: '1,234'"),
+        ("thousands.csv", "y;x\n1;1,234\n2;987\n3;12,500\n", "no thousands separator"),
         ("ragged.csv", "y,x\n1,2\n2,1,5\n3,4\n", "column 3 has values but no name"),
         ("empty.csv", "", "empty"),
         ("broken.parquet", "y,x\n", "Could not read"),

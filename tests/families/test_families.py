@@ -31,6 +31,8 @@ def test_score_and_weight_are_the_derivatives(family):
         (("disease", "no disease"), "disease"),
         (("diabetic", "nondiabetic"), "diabetic"),
         (("no", "yes"), "yes"),
+        (("Case", "HealthyControl"), "Case"),
+        (("cancer", "noCancer"), "cancer"),
     ],
 )
 def test_the_default_event(levels, event):

@@ -29,6 +29,7 @@ def changed(column, rows, value, dtype=None):
         ("y ~ I(__import__('os'))", "'__import__' is not an allowed function"),
         ("y ~ x1 + z", "no column 'z'"),
         ("y ~ . - agee", "Did you mean 'age'"),
+        ("y ~ . - C(sex)", "cannot be removed"),
         ("y ~ x1 + y", "also a predictor"),
         ("y ~ 5HT", "backticks"),
         ("y ~ x1 +", "ends where"),
@@ -73,7 +74,7 @@ def test_bad_formulas(table, capsys, formula, message):
         (lambda table: table.assign(y="control"), "'y' does not vary"),
         (lambda table: table.assign(y=np.resize(list("abc"), 100)), "'y' has 3 classes"),
         (lambda table: table.assign(x5=2 * table.y + 1), "exact linear function of 'x5'"),
-        (lambda table: table.iloc[:, :9].assign(y=table.x1 - table.x2), "exact linear function"),
+        (lambda table: table.iloc[:, :9].assign(y=(table.x1 - table.x2).round(9)), "exact linear function"),
         (lambda table: table.rename(columns={"x1": "(Intercept)"}), "both be labelled"),
         (lambda table: table[:0], "no rows"),
         (lambda table: table.to_numpy(), "fit_matrix"),
@@ -156,6 +157,10 @@ def test_bad_options(small, name, value):
     [
         (np.ones(5), np.arange(5), {}, "two dimensions"),
         (np.eye(5), np.arange(4), {}, "5 rows"),
+        (np.ones((5, 0)), np.arange(5), {}, "no columns"),
+        (np.eye(2), [[1], [2, 3]], {}, "holds lists"),
+        (pd.DataFrame(np.eye(3), columns=[1, 2, 3]), np.arange(3), {"free": [1]}, "both a position and"),
+        (pd.DataFrame(np.eye(2)), np.arange(2), {"names": ["a", "b"]}, "names is for arrays"),
         (np.eye(5), np.arange(5), {"free": [5]}, "free has 5"),
         (np.eye(2), np.arange(2), {"free": [True, False]}, "free has True"),
         (np.eye(5), np.arange(5), {"names": ["a"]}, "5 columns"),
@@ -185,7 +190,9 @@ def test_a_job_too_large_for_memory_is_refused_with_the_estimate(table):
         (BASE_FORMULA, lambda table: table.assign(site="A"), "Constant.*'site'"),
         (BASE_FORMULA, lambda table: table.assign(x9=5 - 3 * table.x1), "copies.*'x1', 'x9'"),
         ("y ~ free(x1 + x2 + x3) + x4", lambda table: table.assign(x3=table.x1 + table.x2), "'x1', 'x2', 'x3'"),
-        (BASE_FORMULA, lambda table: table.assign(x7=table.y + 1e-4 * table.x7), "'x7' all but equals"),
+        (BASE_FORMULA, lambda table: table.assign(x7=table.y + 1e-4 * table.x7), "all but equals 'x7'"),
+        ("y ~ x1 + x2", lambda table: table.assign(y=(table.x1 + table.x2).round(4)), "all but equals a combination"),
+        (BASE_FORMULA, changed("sex", [0, 1, 2], ["Other", "other", "other."]), "'Other', 'other', 'other.'"),
     ],
 )
 def test_warnings_come_before_the_run_and_point_at_the_caller(table, no_compiler, formula, change, message):

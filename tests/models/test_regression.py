@@ -165,6 +165,32 @@ def test_twins_share_a_strong_effect_equally(seed, noise, copies):
     assert_allclose(means / means.sum(), 1 / len(means), atol=0.05)
 
 
+@pytest.mark.filterwarnings("ignore::hsstan.DataWarning")
+def test_twins_share_an_effect_beside_a_third_correlated_column(rng):
+    X = rng.normal(size=(100, 12))
+    X[:, 1], X[:, 2] = X[:, 0], X[:, 0] + 0.15 * X[:, 2]
+    result = hsstan.fit_matrix(X, 6 * (X[:, 0] - X[:, 2]) + 0.01 * rng.normal(size=100), seed=1, progress=False)
+    assert_allclose(result.summary().loc[["x0", "x1", "x2"], "mean"], [3, 3, -6], atol=0.25)
+
+
+@pytest.mark.filterwarnings("ignore::hsstan.DataWarning")
+@pytest.mark.parametrize("p", [6, 105])
+def test_very_little_noise(p):
+    data = markers(p=p)
+    result = fit("y ~ .", data.assign(y=(data.x1 + data.x2).round(6)))
+    assert_allclose(result.summary().loc[["x1", "x2"], "mean"], 1, atol=1e-6)
+
+
+def test_the_event_follows_the_categorical_in_any_container(small):
+    y = pd.Series(pd.Categorical(np.where(small.y > 3, "high", "low"), ["low", "high"]))
+    for container in (y, y.to_frame(), y.array):
+        assert hsstan.fit_matrix(small[["x1"]], container, seed=1, progress=False).family.event == "high"
+
+
+def test_two_labels_that_look_like_numbers_are_classes(small):
+    assert fit("y ~ x1", small.assign(y=np.where(small.y < 3, "<3", ">=3"))).family.event == ">=3"
+
+
 def test_collinear_free_terms(small):
     with pytest.warns(DataWarning, match="'age', 'months'"):
         result = fit("y ~ free(age + months) + .", small.assign(months=12 * small.age))
@@ -194,7 +220,7 @@ def test_an_outlier_is_named(table):
 
 def test_a_leak_is_fitted_after_its_warning(small):
     leak = small.y + small.y.std() * 1e-9**0.5 * small.x6
-    with pytest.warns(DataWarning, match="'x6' all but equals"):
+    with pytest.warns(DataWarning, match="all but equals 'x6'"):
         result = fit("y ~ .", small.assign(x6=leak))
     assert result.summary().loc["x6", "mean"] == pytest.approx(1, abs=1e-4)
 

@@ -44,6 +44,11 @@ def test_noise_is_seeded(fit):
     assert not np.array_equal(fit.predict_draws(kind="response"), fit.predict_draws(kind="response", seed=7))
 
 
+def test_batches_have_independent_noise(fit, data):
+    first, second = (fit.predict_draws(rows, "response") - fit.predict_draws(rows) for rows in (data[:1], data[1:2]))
+    assert abs(np.corrcoef(first.T, second.T)[0, 1]) < 0.1
+
+
 @pytest.mark.parametrize(
     "change",
     [
