@@ -46,7 +46,7 @@ def dependent_free_terms(X: Floats, free: Bools, labels: Sequence[str]) -> list[
     if len(involved) < 3:
         return []
     return [
-        f"The free terms {quoted(labels[int(column)] for column in involved)} are linearly dependent, "
+        f"The free terms {quoted(labels[column] for column in involved.tolist())} are linearly dependent, "
         "so only the prior tells their effects apart. Leave one out."
     ]
 
@@ -58,8 +58,8 @@ def separating_columns(X: Floats, y: Floats, labels: Sequence[str], response: st
         for rows in (event, ~event)
     ]
     (event_low, event_high), (other_low, other_high) = ranges
-    separating = np.flatnonzero((event_low > other_high) | (event_high < other_low))
-    if not len(separating):
+    separating = np.flatnonzero((event_low > other_high) | (event_high < other_low)).tolist()
+    if not separating:
         return []
     return [
         f"{quoted(labels[column] for column in separating)} separates the two values of {response!r} perfectly, "

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import narwhals
 import numpy as np
 import pandas as pd
 
@@ -25,6 +24,8 @@ def as_table(data: Any) -> pd.DataFrame:
         except ValueError as error:
             raise InputError(f"data does not make a table: {error}.") from error
     elif not isinstance(data, pd.DataFrame):
+        import narwhals
+
         frame = narwhals.from_native(data, pass_through=True)
         frame = frame.collect() if isinstance(frame, narwhals.LazyFrame) else frame
         if not isinstance(frame, narwhals.DataFrame):

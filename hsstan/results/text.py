@@ -19,7 +19,7 @@ def as_text(record: Record) -> str:
 
     facts = [wrapped(text, f"{heading:<10}") for heading, text in _facts(record)]
     caption, table = _effects(record)
-    effects = table.to_string(float_format="{:.3g}".format)
+    effects = table.to_string(float_format=_figure)
     return "\n".join([*facts, "", caption, effects, "", *map(wrapped, _remarks(record))])
 
 
@@ -30,9 +30,13 @@ def as_html(record: Record) -> str:
     )
     caption, table = _effects(record)
     remarks = "".join(f"<p>{html.escape(remark)}</p>" for remark in _remarks(record))
-    effects = table.to_html(float_format="{:.3g}".format, border=0)
+    effects = table.to_html(float_format=_figure, border=0)
     # These classes keep MathJax from reading a $ in a name as the start of a formula.
     return f'<div class="tex2jax_ignore mathjax_ignore"><table>{facts}</table><p>{caption}</p>{effects}{remarks}</div>'
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
 
 
 def _shortened(text: str, width: int) -> str:

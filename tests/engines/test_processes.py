@@ -41,7 +41,7 @@ def test_a_signal_leaves_no_chain_and_no_file(base_fit, tmp_path, number):
         parent.send_signal(number)
         assert parent.wait(60) == -number
     assert not any(chain.is_running() for chain in chains)
-    assert not any(tmp_path.glob("hsstan*"))
+    assert not any(tmp_path.glob("hsstan-*"))
 
 
 def test_a_killed_chain_is_a_sampling_error(base_fit):

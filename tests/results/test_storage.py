@@ -51,7 +51,7 @@ def test_a_binary_matrix_fit_comes_back_whole(small, tmp_path):
 def test_it_predicts_elsewhere_without_cmdstan(base_fit, saved, table, tmp_path):
     table.to_csv(tmp_path / "new.csv", index=False)
     code = "import sys, hsstan; print(*hsstan.load('fit.nc').predict('new.csv')['mean'])"
-    code += "; assert 'cmdstanpy' not in sys.modules"
+    code += "; assert 'hsstan.engines' not in sys.modules"
     printed = support.python(code, cwd=tmp_path, env=os.environ | {"HSSTAN_CACHE": "none", "PATH": ""})
     assert_allclose(np.array(printed.split(), float), base_fit.predict()["mean"], rtol=1e-12)
 

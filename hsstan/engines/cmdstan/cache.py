@@ -6,7 +6,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 import platformdirs
-from filelock import FileLock
 
 from hsstan.errors import ToolchainError
 from hsstan.progress import Progress
@@ -23,6 +22,8 @@ def make_once(target: Path, make: Callable[[Path], None], progress: Progress) ->
     """
     if target.exists():
         return
+    from filelock import FileLock
+
     partial = target.with_name("partial")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import orjson
-from cmdstanpy.utils import stancsv
 
 from hsstan.arrays import Floats
 from hsstan.engines.cmdstan.build import build
@@ -151,9 +150,10 @@ class Nuts:
                     "A chain failed. If it was killed, give the job more memory or use fewer cores. "
                     f"If it could not start, delete {self._binary.parent} to compile it again.\n{failure}"
                 ) from None
-            comments, _, lines = stancsv.parse_comments_header_and_draws(folder / "draws.csv")
+            written = (folder / "draws.csv").read_bytes()
+        lines = [line for line in written.splitlines() if not line.startswith(b"#")][1:]
         # CmdStan ignores write errors. Its timings come last, so without them the file was cut off.
-        if len(lines) != iterations or not any(b"(Total)" in comment for comment in comments):
+        if len(lines) != iterations or b"(Total)" not in written[-1000:]:
             raise SamplingError(
                 f"A chain wrote {len(lines):,} of {iterations:,} draws. Check that {tempfile.gettempdir()} "
                 "has free space, or set TMPDIR to a folder that does."

@@ -9,8 +9,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from cmdstanpy.utils import get_latest_cmdstan
-
 from hsstan.engines.cmdstan.cache import cache_folder, make_once
 from hsstan.engines.processes import CommandFailed, Processes
 from hsstan.errors import ToolchainError
@@ -52,8 +50,10 @@ def _users_folders(chosen: str | None) -> Iterator[Path]:
     folders = [Path(chosen)] if chosen else []
     folders += [Path(prefix, "bin", "cmdstan") for prefix in (os.environ.get("CONDA_PREFIX"), sys.prefix) if prefix]
     home = Path.home() / ".cmdstan"
-    if home.is_dir() and (latest := get_latest_cmdstan(str(home))):
-        folders.append(home / latest)
+    if home.is_dir():
+        from cmdstanpy.utils import get_latest_cmdstan  # its import takes longer than a small fit
+
+        folders.append(home / (get_latest_cmdstan(str(home)) or ""))
     return (folder.resolve() for folder in folders if (folder / "makefile").is_file())
 
 
