@@ -1,15 +1,13 @@
 """Whatever a user passes as data, as a pandas table with text for column names."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from hsstan.errors import InputError
-from hsstan.machine import require_memory
 
 
 def as_table(data: Any) -> pd.DataFrame:
@@ -37,24 +35,3 @@ def as_table(data: Any) -> pd.DataFrame:
         unordered = [name for name, dtype in frame.schema.items() if dtype == narwhals.Categorical]
         data = frame.with_columns(narwhals.col(name).cast(narwhals.String) for name in unordered).to_pandas()
     return data.set_axis([str(name) for name in data.columns], axis=1)
-
-
-def is_matrix(data: Any) -> bool:
-    return isinstance(data, np.ndarray | list | tuple) or hasattr(data, "toarray")
-
-
-def matrix_table(X: Any, names: Sequence[str] | None = None) -> pd.DataFrame:
-    """From an array or a SciPy sparse matrix. Its columns are ``names``, or else x0, x1, ..."""
-    if hasattr(X, "toarray"):
-        require_memory(8 * np.prod(X.shape, dtype=float), "Making X dense", "Use fewer rows or columns.")
-        X = X.toarray()
-    try:
-        table = pd.DataFrame(X, copy=False)
-        two_dimensional = np.ndim(X) == 2
-    except ValueError:
-        two_dimensional = False
-    if not two_dimensional:
-        raise InputError("X must have two dimensions: a row for each observation and a column for each predictor.")
-    if names is not None and len(names) != table.shape[1]:
-        raise InputError(f"X has {table.shape[1]:,} columns, but there are {len(names):,} names for them.")
-    return table.set_axis([f"x{column}" for column in table] if names is None else list(map(str, names)), axis=1)

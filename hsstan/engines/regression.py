@@ -30,10 +30,13 @@ _MARGINAL_STEPS = 5
 _EASY_STEPS = 63  # below this, a second program is not worth compiling
 
 
-def require_room(n: int, p: int, plan: Plan) -> None:
+def require_room(problem: Problem, plan: Plan) -> None:
     """Refuse a fit whose data, draws and chain processes would not fit in memory together."""
     at_once, stored = min(plan.cores, plan.chains), plan.most_stored * plan.chains
-    numbers = 7 * n * p + 2 * stored * (p + 12) + at_once * 10 * ROUND * p
+    n, p = problem.X.shape
+    rows = min(n, p + 2) if isinstance(problem.family, Gaussian) else n
+    # The table, design and standardised columns; the pilot's and each chain's copies; the draws; a round's output.
+    numbers = 3 * n * p + (4 + 3 * at_once) * rows * p + 2 * stored * (p + 12) + at_once * 10 * ROUND * p
     require_memory(
         8.0 * numbers,
         f"Fitting {n:,} rows and {p:,} columns, with up to {stored:,} stored draws,",

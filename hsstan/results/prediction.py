@@ -10,7 +10,8 @@ import pandas as pd
 
 from hsstan.arrays import Floats, Ints, blocks
 from hsstan.design.design import replay
-from hsstan.design.tables import as_table, is_matrix, matrix_table
+from hsstan.design.matrix import is_matrix, matrix_table
+from hsstan.design.tables import as_table
 from hsstan.errors import InputError, check_choice, check_count, check_level
 from hsstan.machine import require_memory
 from hsstan.results.record import Record

@@ -1,0 +1,43 @@
+"""The options that ``fit`` and ``fit_matrix`` share, checked before any work is done."""
+
+import secrets
+from dataclasses import dataclass
+
+import numpy as np
+
+from hsstan.engines.rounds import Plan
+from hsstan.errors import InputError, check_choice
+from hsstan.families import Family
+from hsstan.machine import allotted_cpus
+from hsstan.priors import BasePriors, Prior
+
+
+@dataclass(frozen=True)
+class Options:
+    family: Family | str | None
+    prior: Prior | None
+    base_priors: BasePriors | None
+    method: str
+    chains: int
+    draws: int | None
+    min_ess: float
+    seed: int | None
+    cores: int | None
+    missing: str
+    standardize: bool
+    progress: bool
+
+    def __post_init__(self) -> None:
+        check_choice("method", self.method, ("auto", "nuts"))
+        if not isinstance(self.prior, Prior | None):
+            raise InputError(f"prior={self.prior!r}: give a prior such as hsstan.RegularizedHorseshoe(), with its ().")
+        if not isinstance(self.base_priors, BasePriors | None):
+            raise InputError(f"base_priors={self.base_priors!r}: give, for example, hsstan.BasePriors(free_scale=5).")
+        for name in ("standardize", "progress"):
+            if not isinstance(getattr(self, name), bool | np.bool_):
+                raise InputError(f"{name}={getattr(self, name)!r}: give True or False.")
+
+    def plan(self) -> Plan:
+        seed = secrets.randbits(31) if self.seed is None else self.seed
+        cores = allotted_cpus() if self.cores is None else self.cores
+        return Plan(chains=self.chains, draws=self.draws, min_ess=self.min_ess, seed=seed, cores=cores)
