@@ -160,5 +160,5 @@ class Nuts:
             )
         output = np.empty((iterations, len(_STATS) + len(state.position)))
         for row, line in enumerate(lines):
-            output[row] = orjson.loads(b"[%b]" % line)  # three times as fast as numpy.loadtxt
+            output[row] = orjson.loads(b"[%b]" % line)  # numpy.loadtxt is slower, and this is the hot path
         return output[:, len(_STATS) :], {name: output[:, column].copy() for column, name in enumerate(_STATS)}
