@@ -12,19 +12,23 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.cases import BUNDLED, DEFAULT_CASES, load_table
+from benchmarks.cases import BUNDLED, SUITES, load_table
 from benchmarks.engines import ENGINES
 from benchmarks.report import report
 
 
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("--cases", nargs="+", default=DEFAULT_CASES, help="simulated cases, or names of CSV files")
-    parser.add_argument("--engines", nargs="+", default=list(ENGINES), choices=ENGINES)
+    parser.add_argument("--suite", default="general", choices=SUITES, help="sets the default cases and engines")
+    parser.add_argument("--cases", nargs="+", help="simulated cases, or names of CSV files")
+    parser.add_argument("--engines", nargs="+", choices=ENGINES)
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--data", type=Path, default=BUNDLED, help="folder of CSV files that are not bundled")
     parser.add_argument("--log", type=Path, help="keeps each run as JSON; runs already in it are not repeated")
-    return parser.parse_args()
+    options = parser.parse_args()
+    suite = SUITES[options.suite]
+    options.cases, options.engines = options.cases or suite.cases, options.engines or suite.engines
+    return options
 
 
 def _read(log: Path) -> pd.DataFrame:

@@ -1,8 +1,10 @@
 """The data sets of the benchmark. In every table the response is the first column."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,20 +13,43 @@ from numpy.typing import NDArray
 BUNDLED = Path(__file__).parent.parent / "data"
 
 
-def _ten_effects(n: int, p: int, *, binary: bool) -> pd.DataFrame:
+def _ten_effects(n: int, p: int, *, binary: bool, shared: float = 0.0) -> pd.DataFrame:
+    """``shared`` is the correlation within each group of ten columns."""
     rng = np.random.default_rng(0)
     X = rng.normal(size=(n, p))
+    if shared:
+        X = (1 - shared) ** 0.5 * X + shared**0.5 * np.tile(rng.normal(size=(n, p // 10)), 10)
     signal = X[:, :10] @ (np.linspace(0.5, 2, 10) * np.resize([1, -1], 10))
     table = pd.DataFrame(X).add_prefix("x")
     table.insert(0, "y", (signal / 2 + rng.logistic(size=n) > 0) * 1 if binary else signal + rng.normal(size=n))
     return table
 
 
-SIMULATED: dict[str, Callable[[], pd.DataFrame]] = {
+_GRID = {
+    f"{'logit' if binary else 'gaussian'}_{n}x{p}": functools.partial(_ten_effects, n, p, binary=binary, shared=0.5)
+    for binary in (False, True)
+    for n in (100, 1000)
+    for p in (30, 100, 300, 1000)
+} | {"logit_20000x30": functools.partial(_ten_effects, 20_000, 30, binary=True, shared=0.5)}
+SIMULATED: dict[str, Callable[[], pd.DataFrame]] = _GRID | {
     "strong": lambda: _ten_effects(200, 1000, binary=False),
     "tall_logit": lambda: _ten_effects(5000, 100, binary=True),
 }
-DEFAULT_CASES = ("diabetes64", "eyedata", "tecator", "sonar", "communities_crime", "strong", "tall_logit")
+
+
+class Suite(NamedTuple):
+    cases: tuple[str, ...]
+    engines: tuple[str, ...]
+
+
+SUITES = {
+    "general": Suite(
+        ("diabetes64", "eyedata", "tecator", "sonar", "communities_crime", "strong", "tall_logit"),
+        ("hsstan", "textbook", "nutpie", "numpyro"),
+    ),
+    "wide": Suite(("riboflavin", "ovarian", "leukemia"), ("hsstan", "nutpie", "johndrow")),
+    "crossover": Suite(tuple(_GRID), ("hsstan_nuts", "hsstan_gibbs")),
+}
 
 
 def load_table(name: str, folder: Path) -> pd.DataFrame | None:

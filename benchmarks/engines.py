@@ -4,6 +4,7 @@ An adapter compiles what it needs and returns the call to be timed. Peers run wi
 settings, in double precision, on the textbook form of hsstan's default model.
 """
 
+import functools
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from benchmarks import johndrow
 from benchmarks.cases import standardise
 
 CHAINS = 4
@@ -28,18 +30,18 @@ class Sample:
 Sampler = Callable[[int], Sample]
 
 
-def hsstan_default(table: pd.DataFrame) -> Sampler:
+def hsstan_fit(table: pd.DataFrame, method: str = "auto") -> Sampler:
     import hsstan
 
     data = standardise(table)
     formula = f"`{table.columns[0]}` ~ ."
 
-    def sample(seed: int) -> Sample:
-        fit = hsstan.fit(formula, table, chains=CHAINS, seed=seed, progress=False)
+    def sample(seed: int, draws: int | None = None) -> Sample:
+        fit = hsstan.fit(formula, table, method=method, draws=draws, chains=CHAINS, seed=seed, progress=False)
         beta = fit.idata.posterior["beta"].values * data.x_scale / data.y_scale
         return Sample(beta, fit.idata.posterior["tau"].values, fit.diagnostics().divergences)
 
-    sample(0)  # compiles whichever programs this data set needs
+    sample(0, draws=10)  # compiles whichever programs this data set needs
     return sample
 
 
@@ -135,9 +137,23 @@ def numpyro_nuts(table: pd.DataFrame) -> Sampler:
     return sample
 
 
+def johndrow_gibbs(table: pd.DataFrame) -> Sampler:
+    data = standardise(table)
+
+    def sample(seed: int) -> Sample:
+        chains = [johndrow.chain(data, np.random.default_rng([seed, chain])) for chain in range(CHAINS)]
+        beta, tau = map(np.array, zip(*chains, strict=True))
+        return Sample(beta, tau, 0)
+
+    return sample
+
+
 ENGINES: dict[str, Callable[[pd.DataFrame], Sampler]] = {
-    "hsstan": hsstan_default,
+    "hsstan": hsstan_fit,
+    "hsstan_nuts": functools.partial(hsstan_fit, method="nuts"),
+    "hsstan_gibbs": functools.partial(hsstan_fit, method="gibbs"),
     "textbook": textbook_stan,
     "nutpie": pymc_nutpie,
     "numpyro": numpyro_nuts,
+    "johndrow": johndrow_gibbs,
 }

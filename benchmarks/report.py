@@ -23,8 +23,9 @@ def report(runs: pd.DataFrame) -> str:
     headline = marked.unstack(sort=False).fillna("")
     speeds = medians["speed"].unstack(sort=False)
     closing = []
-    if "hsstan" in speeds and speeds.shape[1] > 1:
-        ratio = (speeds["hsstan"] / speeds.drop(columns="hsstan").max(axis=1)).dropna()
+    peers = [engine for engine in speeds if not engine.startswith("hsstan")]
+    if "hsstan" in speeds and peers:
+        ratio = (speeds["hsstan"] / speeds[peers].max(axis=1)).dropna()
         headline["hsstan / fastest peer"] = ratio.map(_figure)
         closing = [f"Geometric mean of the ratios: {_figure(np.exp(np.log(ratio).mean()))}"]
     details = pd.DataFrame(

@@ -10,20 +10,37 @@ if TYPE_CHECKING:
     from hsstan import datasets
     from hsstan.families import Bernoulli, Gaussian
     from hsstan.models.regression import fit, fit_matrix
-    from hsstan.priors import BasePriors, Horseshoe, HorseshoePlus, RegularizedHorseshoe
+    from hsstan.priors import (
+        R2D2,
+        BasePriors,
+        DirichletLaplace,
+        GeneralizedDoublePareto,
+        Horseshoe,
+        HorseshoePlus,
+        InverseGammaGamma,
+        Lasso,
+        RegularizedHorseshoe,
+        Ridge,
+    )
     from hsstan.results.fit import Fit, load
 
 __all__ = [
+    "R2D2",
     "BasePriors",
     "Bernoulli",
     "ConvergenceWarning",
     "DataWarning",
+    "DirichletLaplace",
     "Fit",
     "Gaussian",
+    "GeneralizedDoublePareto",
     "Horseshoe",
     "HorseshoePlus",
     "InputError",
+    "InverseGammaGamma",
+    "Lasso",
     "RegularizedHorseshoe",
+    "Ridge",
     "SamplingError",
     "ToolchainError",
     "__version__",
@@ -37,7 +54,18 @@ __all__ = [
 _HOMES = {
     "families": ("Bernoulli", "Gaussian"),
     "models.regression": ("fit", "fit_matrix"),
-    "priors": ("BasePriors", "Horseshoe", "HorseshoePlus", "RegularizedHorseshoe"),
+    "priors": (
+        "R2D2",
+        "BasePriors",
+        "DirichletLaplace",
+        "GeneralizedDoublePareto",
+        "Horseshoe",
+        "HorseshoePlus",
+        "InverseGammaGamma",
+        "Lasso",
+        "RegularizedHorseshoe",
+        "Ridge",
+    ),
     "results.fit": ("Fit", "load"),
 }
 

@@ -1,5 +1,6 @@
 """What counts as converged, and how to say so in plain words."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from hsstan.arrays import Floats
-from hsstan.mixing import measure_mixing
+from hsstan.mixing import Mixing, measure_mixing
 
 DIVERGENCE_RATE = 1e-3
+PARETO_K_LIMIT = 0.7
 _LOW_E_BFMI = 0.3
 # Their means need not exist, so these are judged by their logarithms.
 _HEAVY_TAILED = ("tau", "slab")
@@ -30,10 +32,11 @@ class Diagnostics:
     worst: Mapping[str, str]  # the quantity that gave each of the three
     divergences: int
     max_depth_hits: int
-    e_bfmi: float
+    e_bfmi: float  # NaN but for NUTS
     chains: int
     iterations: int  # per chain, after warm-up and before thinning
     min_ess: float
+    pareto_k: float | None = None  # only of an approximation, whose R-hat and ESS are NaN
 
     @property
     def r_hat_limit(self) -> float:
@@ -49,14 +52,32 @@ class Diagnostics:
 
     @property
     def converged(self) -> bool:
-        return self.mixed and not self.diverged
+        return self.mixed and not self.diverged if self.pareto_k is None else self.pareto_k <= PARETO_K_LIMIT
+
+    @property
+    def _has_trajectories(self) -> bool:
+        return not math.isnan(self.e_bfmi)
 
     def verdict(self) -> str:
         """One sentence when converged; otherwise what failed and what to do."""
+        if self.pareto_k is not None:
+            quality = f"Approximate (Pathfinder), with Pareto k {self.pareto_k:.2f}"
+            if self.converged:
+                return f"{quality}: at most {PARETO_K_LIMIT}, so importance resampling has corrected it."
+            return (
+                f"{quality}: above {PARETO_K_LIMIT}, so it may be far from the posterior, and its intervals are "
+                "often too narrow. Use it for a first look, and method='auto' for an answer."
+            )
         if self.converged:
+            total = self.chains * self.iterations
+            steps = (
+                f"{self.divergences} divergent of {total:,} transitions"
+                if self._has_trajectories
+                else f"{total:,} draws"
+            )
             return (
                 f"Converged: R-hat at most {self.r_hat:.3f}, ESS at least {min(self.ess_bulk, self.ess_mean):,.0f}, "
-                f"{self.divergences} divergent of {self.chains * self.iterations:,} transitions."
+                f"{steps}."
             )
         faults, remedies = [], []
         if not self.r_hat <= self.r_hat_limit:
@@ -75,29 +96,32 @@ class Diagnostics:
         return f"Not converged, so do not rely on this fit: {'; '.join(faults)}. {' '.join(remedies)}"
 
     def __repr__(self) -> str:
+        if self.pareto_k is not None:
+            return self.verdict()
         agreement = "agree" if self.r_hat <= self.r_hat_limit else "disagree"
         energy = "well" if self.e_bfmi >= _LOW_E_BFMI else "slowly, so the tails may be missed"
-        return "\n".join(
-            [
-                self.verdict(),
-                f"R-hat        {self.r_hat:.3f} at worst ({self.worst['r_hat']}): the {self.chains} chains {agreement}",
-                f"Bulk ESS     {self.ess_bulk:,.0f} at worst ({self.worst['ess_bulk']}); target {self.min_ess:,.0f}",
-                f"ESS of mean  {self.ess_mean:,.0f} at worst ({self.worst['ess_mean']}); target {self.min_ess:,.0f}",
+        lines = [
+            self.verdict(),
+            f"R-hat        {self.r_hat:.3f} at worst ({self.worst['r_hat']}): the {self.chains} chains {agreement}",
+            f"Bulk ESS     {self.ess_bulk:,.0f} at worst ({self.worst['ess_bulk']}); target {self.min_ess:,.0f}",
+            f"ESS of mean  {self.ess_mean:,.0f} at worst ({self.worst['ess_mean']}); target {self.min_ess:,.0f}",
+        ]
+        if self._has_trajectories:
+            lines += [
                 f"Divergences  {self.divergences:,}; more than 1 in 1,000 transitions can bias the result",
                 f"Tree depth   {self.max_depth_hits:,} transitions hit the limit, which costs time but not accuracy",
                 f"E-BFMI       {self.e_bfmi:.2f} at worst: the chains move between energy levels {energy}",
             ]
-        )
+        return "\n".join(lines)
 
 
-def worst_mixing(posterior: Mapping[str, Floats], terms: Sequence[str]) -> dict[str, Worst]:
-    """The worst R-hat and ESS. Each variable has the axes (chain, draw), and ``beta`` also has ``terms``."""
+def worst_mixing(scalars: Mapping[str, Floats], beta: Mixing, terms: Sequence[str]) -> dict[str, Worst]:
+    """The worst R-hat and ESS of the coefficients, and of scalars whose draws have the axes (chain, draw)."""
     scalars = {
         f"log {name}" if name in _HEAVY_TAILED else name: np.log(draws) if name in _HEAVY_TAILED else draws
-        for name, draws in posterior.items()
-        if name != "beta"
+        for name, draws in scalars.items()
     }
-    parts = [measure_mixing(np.stack(list(scalars.values()), axis=-1)), measure_mixing(posterior["beta"])]
+    parts = [measure_mixing(np.stack(list(scalars.values()), axis=-1)), beta]
     names, worst = [*scalars, *terms], {}
     for measure, pick in (("r_hat", np.argmax), ("ess_bulk", np.argmin), ("ess_mean", np.argmin)):
         values = np.concatenate([getattr(part, measure) for part in parts])

@@ -1,4 +1,4 @@
-"""How a value is written when it names a level or a class."""
+"""How a value is written when it names a level, a class or a term."""
 
 import numbers
 import unicodedata
@@ -12,3 +12,7 @@ def label_of(value: object) -> str:
     """
     text = unicodedata.normalize("NFC", str(value)).strip()
     return text.removesuffix(".0") if isinstance(value, numbers.Real) else text
+
+
+def shortened(text: str, width: int = 40) -> str:
+    return text if len(text) <= width else text[: width - 3] + "..."

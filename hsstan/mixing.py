@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft, special
 
-from hsstan.arrays import Floats, blocks
+from hsstan.arrays import Floats, Ints, blocks
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,16 @@ class Mixing:
     ess_mean: Floats
 
 
+@dataclass(frozen=True)
+class Moments:
+    """One value per quantity, from running sums. With no ranks, ``ess`` and ``r_hat`` are those of the mean."""
+
+    mean: Floats
+    sd: Floats
+    ess: Floats
+    r_hat: Floats
+
+
 def measure_mixing(draws: Floats) -> Mixing:
     """``draws`` has the axes (chain, draw, quantity)."""
 
@@ -29,7 +39,10 @@ def measure_mixing(draws: Floats) -> Mixing:
         halves = _split(block)
         scores = _normal_scores(halves)
         folded = _normal_scores(np.abs(halves - np.median(halves, axis=(1, 2), keepdims=True)))
-        return np.stack([np.maximum(_r_hat(scores), _r_hat(folded)), _ess(scores), _ess(halves)])
+        # A prior with a tiny shape can leave squares that underflow, or even zero to the last bit in every draw.
+        size = np.abs(halves).max(axis=(1, 2), keepdims=True)
+        found = [np.maximum(_r_hat(scores), _r_hat(folded)), _ess(scores), _ess(halves / np.where(size, size, 1))]
+        return np.where(size.ravel(), found, [[1], [halves[0].size], [halves[0].size]])
 
     return Mixing(*_by_block(measure, draws))
 
@@ -42,6 +55,15 @@ def ess_tail(draws: Floats) -> Floats:
         return np.minimum(_ess(_split(1.0 * (block <= low))), _ess(_split(1.0 * (block <= high))))
 
     return _by_block(measure, draws)
+
+
+def slowest(draws: Floats, count: int) -> Ints:
+    """The quantities whose means over eighths of the chains vary most: a quick guess at the smallest ESS."""
+    length = draws.shape[1] // 8
+    means = np.concatenate([chain[: 8 * length].reshape(8, length, -1).mean(axis=1) for chain in draws])
+    squares = sum(np.einsum("ij,ij->j", chain, chain) for chain in draws) / draws[..., 0].size
+    spread = np.maximum(squares - means.mean(axis=0) ** 2, np.finfo(float).tiny)
+    return np.argsort(-means.var(axis=0) / spread, kind="stable")[:count]
 
 
 def _by_block(measure: Callable[[Floats], Floats], draws: Floats) -> Floats:

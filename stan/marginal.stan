@@ -40,15 +40,17 @@ transformed data {
 }
 parameters {
   real intercept;
-  vector[p] log_lambda;
-  real log_tau;
+  // A local scale has up to two factors. An array of vectors would lose the fast memory layout.
+  vector[n_locals() > 0 ? p : 0] log_lambda;
+  vector[n_locals() > 1 ? p : 0] log_spread;
+  array[n_globals()] real log_tau;
   array[n_slabs()] real log_slab;
   array[1] real log_sigma;
 }
 model {
-  vector[p] precision = prior_precision_lp(log_lambda, log_tau, log_slab, hyper);
+  real log_unit = log(global_scale) + log_sigma[1];  // what tau is measured in
+  vector[p] precision = prior_precision_lp(p, log_lambda, log_spread, log_tau, log_slab, log_unit, hyper);
 
-  log_tau ~ log_half_cauchy(log(global_scale) + log_sigma[1]);
   log_sigma[1] ~ log_half_t3(sigma_scale);
   intercept ~ student_t(3, intercept_location, intercept_scale);
   // Centred columns leave the mean of y to the intercept, and the rest to the coefficients.

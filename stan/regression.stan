@@ -34,18 +34,21 @@ transformed data {
 }
 parameters {
   vector[k] u;
-  vector[p] z, log_lambda;
-  real log_tau;
+  vector[p] z;
+  // A local scale has up to two factors. An array of vectors would lose the fast memory layout.
+  vector[n_locals() > 0 ? p : 0] log_lambda;
+  vector[n_locals() > 1 ? p : 0] log_spread;
+  array[n_globals()] real log_tau;
   array[n_slabs()] real log_slab;
   array[n_noise_scales()] real log_sigma;
 }
 model {
-  vector[p] precision = prior_precision_lp(log_lambda, log_tau, log_slab, hyper);
+  real log_unit = log(global_scale) + sum(log_sigma);  // what tau is measured in
+  vector[p] precision = prior_precision_lp(p, log_lambda, log_spread, log_tau, log_slab, log_unit, hyper);
   vector[p] beta = coefficients_lp(z, precision, h, score, stiff, stiff_fit);
   // The intercept and free terms, whitened given beta. The Jacobian is constant.
   vector[k] theta = theta_centre + theta_root * u + theta_slope * beta;
 
-  log_tau ~ log_half_cauchy(log(global_scale) + sum(log_sigma));
   for (log_scale in log_sigma) {
     log_scale ~ log_half_t3(sigma_scale);
   }

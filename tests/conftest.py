@@ -44,5 +44,5 @@ def no_compiler(monkeypatch):
     def refuse(*_, **__):
         raise ReachedCompiler
 
-    monkeypatch.setattr("hsstan.engines.cmdstan.nuts.build", refuse)
+    monkeypatch.setattr("hsstan.engines.cmdstan.executable.build", refuse)
     return ReachedCompiler

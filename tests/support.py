@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
 import hsstan
 from hsstan.design.design import build_design
@@ -28,6 +29,15 @@ def markers(n=100, p=105, seed=0):
     clinical = pd.DataFrame({"age": rng.normal(50, 10, n), "sex": rng.choice(["f", "m"], n)})
     y = 2 * table.x1 - 1.5 * table.x2 + table.x3 + 0.05 * clinical.age + (clinical.sex == "m") + rng.normal(size=n)
     return pd.concat([y.rename("y"), clinical, table], axis=1)
+
+
+def sparse_study(n, p, density, seed=0):
+    """The first three columns have the slopes 3, -3 and 2, and the noise sd is 1."""
+    rng = np.random.default_rng(seed)
+    X = sparse.random_array(
+        (n, p), density=density, format="csr", rng=rng, data_sampler=lambda size: rng.gamma(2, 1, size)
+    )
+    return X, X[:, :3] @ [3, -3, 2] + rng.normal(size=n)
 
 
 def fit(formula, data, **options):

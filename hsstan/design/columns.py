@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from hsstan.arrays import Bools, Floats, Ints
+from hsstan.arrays import Bools, Floats, Ints, blocks
 from hsstan.design.scaling import is_constant
 from hsstan.errors import InputError, quoted, suggestion
 from hsstan.labels import label_of
@@ -38,16 +38,20 @@ class Columns:
         self.n_rows = len(table)
         self._table = table
         self._positions = {name: position for position, name in enumerate(table.columns)}
-        # One conversion for all numeric columns: taking 20,000 from pandas one by one takes seconds.
         dtypes = table.dtypes.tolist()
         plain = [name for name in names if dtypes[self._positions[name]].kind in "biuf"]
-        block = table.iloc[:, [self._positions[name] for name in plain]].to_numpy(float, na_value=np.nan)
-        self._numbers: dict[str, Floats] = dict(zip(plain, np.asfortranarray(block).T, strict=True))
+        self._numbers: dict[str, Floats] = {}
+        # Taking 20,000 columns from pandas one by one takes seconds. But a long one comes alone, and is not copied.
+        for part in blocks(len(plain), len(table)):
+            positions = [self._positions[name] for name in plain[part]]
+            chosen = table.iloc[:, positions] if len(positions) > 1 else table.iloc[:, positions[0]]
+            block = chosen.to_numpy(float, na_value=np.nan).reshape(len(table), len(positions))
+            self._numbers |= zip(plain[part], block.T, strict=True)
         self._plain = frozenset(plain)
         for name in plain:
             # Once in double precision, the rounding noise of a single-precision constant would pass for data.
             values, dtype = self._numbers[name], dtypes[self._positions[name]]
-            if dtype.kind == "f" and dtype.itemsize == 4 and len(values) and is_constant(values, tolerance=5e-7):
+            if dtype.kind == "f" and dtype.itemsize == 4 and len(values) and is_constant(values, dtype):
                 self._numbers[name] = np.full_like(values, values[0])
         self._labels: dict[str, Labels] = {}
 

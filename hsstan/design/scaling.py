@@ -1,16 +1,19 @@
 """Standardise columns, so that no answer depends on their units."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from hsstan.arrays import Bools, Floats, blocks
+from hsstan.matrices import Centred, CentredSparse, Matrix, column_range
 
 
-def is_constant(values: Floats, tolerance: float = 1e-14) -> Bools:
-    """Whether each column varies by no more than rounding error."""
-    low, high = values.min(axis=0), values.max(axis=0)
+def is_constant(values: Matrix, stored_as: np.dtype[Any] | None = None) -> Bools:
+    """Whether each column varies by no more than the rounding error of the type that it came in."""
+    tolerance = 5e-7 if stored_as is not None and stored_as.kind == "f" and stored_as.itemsize == 4 else 1e-14
+    low, high = column_range(values)
     with np.errstate(over="ignore", invalid="ignore"):
         return np.isfinite(high - low) & (high - low <= tolerance * np.maximum(-low, high))
 
@@ -24,21 +27,44 @@ class Scaling:
     sd: Floats
 
     @classmethod
-    def of(cls, X: Floats, *, standardize: bool = True) -> Self:
+    def of(cls, X: Matrix, *, standardize: bool = True) -> Self:
         """A column with two values is divided by half their gap: by its sd, a rare one could have any effect."""
-        centre, sd, scale = np.empty((3, X.shape[1]))
-        for part in blocks(X.shape[1], len(X)):
-            block = X[:, part]
-            low, high = block.min(axis=0), block.max(axis=0)
-            unit = (block - low) / (high - low)  # squares of the raw values could overflow
-            centre[part] = low + unit.mean(axis=0) * (high - low)
-            sd[part] = unit.std(axis=0, ddof=1) * (high - low)
-            two_valued = (np.minimum(unit, 1 - unit) < 1e-12).all(axis=0)
-            scale[part] = np.where(two_valued, (high - low) / 2, sd[part])
-        return cls(centre, scale if standardize else np.ones_like(scale), sd)
+        low, high = column_range(X)
+        # Squares of the raw values could overflow, so the moments are those of values from 0 to 1.
+        gap, moments = high - low, _sparse_moments if isinstance(X, sparse.csc_array) else _dense_moments
+        mean, sd, two_valued = moments(X, low, gap)  # type: ignore[arg-type]
+        scale = np.where(two_valued, 0.5, sd) * gap if standardize else np.ones_like(gap)
+        return cls(low + mean * gap, scale, sd * gap)
 
-    def apply(self, X: Floats) -> Floats:
-        standardised = X - self.centre
-        standardised -= standardised.mean(axis=0)  # what rounding left, where values are far from zero
-        standardised /= self.scale
-        return standardised
+    def apply_in_place(self, X: Matrix) -> Centred:
+        if not isinstance(X, sparse.csc_array):
+            X -= self.centre
+            X -= X.mean(axis=0)  # what rounding left, where values are far from zero
+            X /= self.scale
+            return X
+        # Only a column with no zeros can lie far from zero, and centring that one stores nothing more.
+        counts = np.diff(X.indptr)
+        X.data -= np.repeat(self.centre * (counts == X.shape[0]), counts)
+        X.data /= np.repeat(self.scale, counts)
+        return CentredSparse(X, X.sum(axis=0) / X.shape[0])
+
+
+def _at_an_end(unit: Floats) -> Bools:
+    return np.minimum(unit, 1 - unit) < 1e-12
+
+
+def _dense_moments(X: Floats, low: Floats, gap: Floats) -> tuple[Floats, Floats, Bools]:
+    (mean, sd), two_valued = np.empty((2, X.shape[1])), np.empty(X.shape[1], bool)
+    for part in blocks(X.shape[1], len(X)):
+        unit = (X[:, part] - low[part]) / gap[part]
+        mean[part], sd[part], two_valued[part] = unit.mean(0), unit.std(0, ddof=1), _at_an_end(unit).all(0)
+    return mean, sd, two_valued
+
+
+def _sparse_moments(X: sparse.csc_array, low: Floats, gap: Floats) -> tuple[Floats, Floats, Bools]:
+    """No column is empty, since constant ones were left out."""
+    n, counts, starts = X.shape[0], np.diff(X.indptr), X.indptr[:-1]
+    unit, zero = (X.data - np.repeat(low, counts)) / np.repeat(gap, counts), np.where(counts < n, -low / gap, 0)
+    mean = (np.add.reduceat(unit, starts) + (n - counts) * zero) / n
+    squares = np.add.reduceat((unit - np.repeat(mean, counts)) ** 2, starts) + (n - counts) * (zero - mean) ** 2
+    return mean, np.sqrt(squares / (n - 1)), np.logical_and.reduceat(_at_an_end(unit), starts) & _at_an_end(zero)

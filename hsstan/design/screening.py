@@ -11,6 +11,7 @@ from hsstan.arrays import Bools, Floats
 from hsstan.design.recipe import Recipe
 from hsstan.design.syntax import Node, label
 from hsstan.errors import listing, quoted
+from hsstan.matrices import Centred, CentredSparse, column_range, column_squares, dense_columns, row_blocks, triangle
 
 _LEAK = 1e-6  # 1 - R^2
 _OUTLIER = 8.0  # residual sds
@@ -20,14 +21,14 @@ def constant_columns(labels: Sequence[str]) -> list[str]:
     return [f"Constant, and so left out of the model: {quoted(labels)}."] if labels else []
 
 
-def duplicate_columns(X: Floats, labels: Sequence[str]) -> list[str]:
+def duplicate_columns(X: Centred, labels: Sequence[str]) -> list[str]:
     """Centred columns that are multiples of each other have one fingerprint, so sorting finds them."""
-    probes = np.random.default_rng(0).standard_normal((3, len(X)))
-    prints = np.abs(probes @ X) / np.sqrt(np.einsum("ij,ij->j", X, X))
+    probes = np.random.default_rng(0).standard_normal((3, X.shape[0]))
+    prints = np.abs(probes @ X) / np.sqrt(column_squares(X))
     order = prints[0].argsort(kind="stable")
     starts = np.flatnonzero(np.abs(np.diff(prints[:, order])).max(axis=0, initial=0) > 1e-7) + 1
-    bounds = zip([0, *starts], [*starts, len(order)], strict=True)
-    groups = sorted(sorted(order[start:end]) for start, end in bounds if end - start > 1)
+    bounds = np.column_stack([np.append(0, starts), np.append(starts, len(order))])
+    groups = sorted(sorted(order[start:end]) for start, end in bounds[np.diff(bounds)[:, 0] > 1])
     if not groups:
         return []
     named = listing(("(" + quoted((labels[column] for column in group), 4) + ")" for group in groups), 4)
@@ -37,11 +38,12 @@ def duplicate_columns(X: Floats, labels: Sequence[str]) -> list[str]:
     ]
 
 
-def dependent_free_terms(X: Floats, free: Bools, labels: Sequence[str]) -> list[str]:
+def dependent_free_terms(X: Centred, free: Bools, labels: Sequence[str]) -> list[str]:
     """Three or more free columns of which one follows from the others. Two are ``duplicate_columns``."""
-    if not 2 < free.sum() < len(X):
+    if not 2 < free.sum() < X.shape[0]:
         return []
-    _, values, vectors = np.linalg.svd(X[:, free] / np.linalg.norm(X[:, free], axis=0), full_matrices=False)
+    R = triangle((rows for _, rows in row_blocks(X, free)), int(free.sum()))
+    _, values, vectors = np.linalg.svd(R / np.linalg.norm(R, axis=0))
     involved = np.flatnonzero(free)[(np.abs(vectors[values < 1e-8]) > 1e-4).any(axis=0)]
     if len(involved) < 3:
         return []
@@ -51,13 +53,13 @@ def dependent_free_terms(X: Floats, free: Bools, labels: Sequence[str]) -> list[
     ]
 
 
-def separating_columns(X: Floats, y: Floats, labels: Sequence[str], response: str) -> list[str]:
-    event = (y == 1)[:, None]
-    ranges = [
-        (X.min(axis=0, where=rows, initial=np.inf), X.max(axis=0, where=rows, initial=-np.inf))
-        for rows in (event, ~event)
-    ]
-    (event_low, event_high), (other_low, other_high) = ranges
+def separating_columns(X: Centred, y: Floats, labels: Sequence[str], response: str) -> list[str]:
+    def range_within(rows: Bools) -> tuple[Floats, Floats]:
+        if isinstance(X, CentredSparse):
+            return column_range(X.values[rows])
+        return X.min(axis=0, where=rows[:, None], initial=np.inf), X.max(axis=0, where=rows[:, None], initial=-np.inf)
+
+    (event_low, event_high), (other_low, other_high) = range_within(y == 1), range_within(y != 1)
     separating = np.flatnonzero((event_low > other_high) | (event_high < other_low)).tolist()
     if not separating:
         return []
@@ -67,13 +69,12 @@ def separating_columns(X: Floats, y: Floats, labels: Sequence[str], response: st
     ]
 
 
-def unexplained_by_single_columns(X: Floats, y: Floats) -> dict[int, float]:
+def unexplained_by_single_columns(X: Centred, y: Floats) -> dict[int, float]:
     """For each column that alone explains almost all of ``y``, the residual sd over that of ``y``. All are centred."""
-    products, squares = y @ X, np.einsum("ij,ij->j", X, X)
-    return {
-        int(column): float(np.linalg.norm(y - products[column] / squares[column] * X[:, column]) / np.linalg.norm(y))
-        for column in np.flatnonzero(products**2 > (1 - _LEAK) * (y @ y) * squares)
-    }
+    products, squares = y @ X, column_squares(X)
+    close = np.flatnonzero(products**2 > (1 - _LEAK) * (y @ y) * squares)
+    residuals = y[:, None] - products[close] / squares[close] * dense_columns(X, close)
+    return dict(zip(close.tolist(), (np.linalg.norm(residuals, axis=0) / np.linalg.norm(y)).tolist(), strict=True))
 
 
 def leak(suspects: str, share: float, response: str) -> list[str]:

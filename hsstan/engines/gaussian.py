@@ -1,32 +1,171 @@
-"""Exact draws of Gaussian regression coefficients, given their prior precisions."""
+"""Exact draws of Gaussian regression coefficients given their prior sds, by three routes.
+
+The model is ``y ~ normal(X beta + level intercept, sigma / sqrt(weights))``. The intercept is the last coefficient.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
+from scipy.sparse.linalg import LinearOperator, cg
 
-from hsstan.arrays import Floats
+from hsstan.arrays import Bools, Floats
+from hsstan.matrices import Centred, CentredSparse, cross_products, dense_columns, row_products, stored_count
+
+_LARGEST_FACTOR = 4000  # rows of a Cholesky factor, which takes 128 MB
+_TYPICAL_STEPS, _MOST_STEPS = 100, 2000  # of conjugate gradients
 
 
-def draw_coefficients(rng: np.random.Generator, X: Floats, y: Floats, precision: Floats, sigma: Floats) -> Floats:
-    """One draw for each row of ``precision`` and entry of ``sigma``.
+class Conditional(NamedTuple):
+    """The posterior of the coefficients."""
 
-    Each solves the ridge equations for perturbed data (Bhattacharya, Chakraborty and Mallick 2016),
-    in whichever of the two dimensions is smaller.
+    log_evidence: float  # of y with the coefficients integrated out, less ``-n log sigma`` and a constant
+    draw: Callable[[np.random.Generator], Floats | None]  # None if the solver did not converge
+
+
+Stretched = Callable[[float, float], Conditional]
+
+
+@dataclass(frozen=True)
+class Kernel(ABC):
+    X: Centred
+    level: float
+    y: Floats
+    weights: Floats
+
+    @staticmethod
+    @abstractmethod
+    def cost(X: Centred, factors: int) -> float:
+        """About how many nanoseconds a draw takes, after the evidence has been worked out ``factors`` times."""
+
+    @abstractmethod
+    def given(self, sd: Floats, stretched: Bools) -> Stretched:
+        """The conditional as a function of a multiple of ``sd[stretched]``, and of sigma."""
+
+    def _times(self, coefficients: Floats) -> Floats:
+        return self.X @ coefficients[:-1] + self.level * coefficients[-1]
+
+    def _transposed_times(self, rows: Floats) -> Floats:
+        return np.append(rows @ self.X, self.level * rows.sum())
+
+
+class Tall(Kernel):
+    """A Cholesky factor of the cross-products, which are kept (Makalic and Schmidt 2016). O(p^3) a draw."""
+
+    @staticmethod
+    def cost(X: Centred, factors: int) -> float:
+        return _direct_cost(X, X.shape[1], factors)
+
+    @cached_property
+    def _products(self) -> tuple[Floats, Floats, float]:
+        gram = np.pad(cross_products(self.X, self.weights), (0, 1))
+        gram[-1] = gram[:, -1] = self._transposed_times(self.level * self.weights)
+        return gram, self._transposed_times(self.weights * self.y), float(self.weights @ self.y**2)
+
+    def given(self, sd: Floats, stretched: Bools) -> Stretched:
+        gram, pull, total = self._products
+
+        def conditional(multiple: float, sigma: float) -> Conditional:
+            scale = np.where(stretched, multiple, 1) * sd / sigma
+            root, whitened = _factor(gram * np.outer(scale, scale), scale * pull / sigma)
+            return Conditional(
+                -np.log(root.diagonal()).sum() - 0.5 * (total / sigma**2 - whitened @ whitened),
+                lambda rng: sigma * scale * _solve(root, whitened + rng.standard_normal(len(sd)), "T"),
+            )
+
+        return conditional
+
+
+class Wide(Kernel):
+    """The ridge solution for perturbed data (Bhattacharya, Chakraborty and Mallick 2016). O(n^2 p) a draw."""
+
+    @staticmethod
+    def cost(X: Centred, factors: int) -> float:
+        return _direct_cost(X, X.shape[0], factors)
+
+    def given(self, sd: Floats, stretched: Bools) -> Stretched:
+        precision, held = np.sqrt(self.weights), np.flatnonzero(~stretched[:-1])
+        moving = row_products(self.X, (sd * stretched)[:-1] ** 2) * np.outer(precision, precision)
+        columns = np.column_stack([dense_columns(self.X, held) * sd[held], np.full(len(self.y), self.level * sd[-1])])
+        columns *= precision[:, None]
+        fixed = columns @ columns.T
+
+        def conditional(multiple: float, sigma: float) -> Conditional:
+            scale, root_weights = np.where(stretched, multiple, 1) * sd, precision / sigma
+            root, whitened = _factor((multiple**2 * moving + fixed) / sigma**2, root_weights * self.y)
+
+            def draw(rng: np.random.Generator) -> Floats:
+                prior = scale * rng.standard_normal(len(sd))
+                gap = root_weights * (self.y - self._times(prior)) - rng.standard_normal(len(self.y))
+                return prior + scale**2 * self._transposed_times(root_weights * _solve(root, _solve(root, gap), "T"))
+
+            return Conditional(-np.log(root.diagonal()).sum() - 0.5 * whitened @ whitened, draw)
+
+        return conditional
+
+
+class Iterative(Kernel):
+    """Conjugate gradients, preconditioned by the prior (Nishimura and Suchard 2023). O(non-zeros of X) a step.
+
+    It has no determinant, so the evidence is NaN.
     """
-    n, p = X.shape
-    beta = rng.standard_normal(precision.shape) / np.sqrt(precision)
-    residuals = y - beta @ X.T - sigma[:, None] * rng.standard_normal((len(sigma), n))
-    gram = X.T @ X if p <= n else None
-    for draw, residual in enumerate(residuals):
-        if gram is not None:
-            beta[draw] += _solve(gram, sigma[draw] ** 2 * precision[draw], residual @ X)
-        else:
-            root = X / np.sqrt(precision[draw])
-            beta[draw] += _solve(root @ root.T, sigma[draw] ** 2, residual) @ X / precision[draw]
-    return beta
+
+    @staticmethod
+    def cost(X: Centred, factors: int) -> float:
+        return _TYPICAL_STEPS * (4e4 + pass_cost(X) * 2 + 10 * sum(X.shape))
+
+    def given(self, sd: Floats, stretched: Bools) -> Stretched:
+        def conditional(multiple: float, sigma: float) -> Conditional:
+            scale, weights, size = np.where(stretched, multiple, 1) * sd, self.weights / sigma**2, len(sd)
+
+            def apply(x: Floats) -> Floats:
+                return x + scale * self._transposed_times(weights * self._times(scale * x))
+
+            def draw(rng: np.random.Generator) -> Floats | None:
+                perturbed = weights * self.y + np.sqrt(weights) * rng.standard_normal(len(self.y))
+                b = scale * self._transposed_times(perturbed) + rng.standard_normal(size)
+                # No eigenvalue is below 1, so the residual bounds the error in posterior sds.
+                system = LinearOperator((size, size), apply, dtype=float)
+                x, unconverged = cg(system, b, rtol=0, atol=1e-5 * math.sqrt(size), maxiter=_MOST_STEPS)
+                return None if unconverged else scale * x
+
+            return Conditional(math.nan, draw)
+
+        return conditional
 
 
-def _solve(gram: Floats, ridge: Floats, b: Floats) -> Floats:
-    matrix = gram.copy()
-    matrix.flat[:: len(matrix) + 1] += ridge
-    # Stan factored the same matrix, but its draws are rounded on the way here; LU needs no definiteness.
-    return linalg.lu_solve(linalg.lu_factor(matrix, check_finite=False), b, check_finite=False)
+def cheapest_kernel(X: Centred, factors: int = 1) -> type[Kernel]:
+    kernels: tuple[type[Kernel], ...] = (Tall, Wide, Iterative)
+    return min(kernels, key=lambda kernel: kernel.cost(X, factors))
+
+
+def pass_cost(X: Centred) -> float:
+    """About how many nanoseconds a product with a vector takes."""
+    return stored_count(X) * (1.5 if isinstance(X, CentredSparse) else 0.25)
+
+
+def _direct_cost(X: Centred, size: int, factors: int) -> float:
+    if size > _LARGEST_FACTOR:
+        return math.inf
+    if isinstance(X, CentredSparse):
+        products = 1e6 + 30 * X.values.nnz + 8 * X.values.nnz**2 * size / math.prod(X.shape)
+    else:
+        products = X.size * (1.5 + 0.03 * size)
+    return products * math.ceil(factors / 3) + 100 * max(X.shape) + factors * (1e5 + 10 * size**2 + 0.015 * size**3)
+
+
+def _factor(signal: Floats, b: Floats) -> tuple[Floats, Floats]:
+    """The Cholesky factor of ``I + signal``, and ``b`` whitened by it. Prior variances may underflow in this form."""
+    # The tiny multiple of the diagonal outweighs the rounding in the products.
+    signal.flat[:: len(b) + 1] += 1 + 1e-15 * len(b) * signal.diagonal()
+    root = np.asarray(np.linalg.cholesky(signal), float)
+    return root, _solve(root, b)
+
+
+def _solve(root: Floats, b: Floats, transpose: str = "N") -> Floats:
+    return linalg.lapack.dtrtrs(root.T, b, trans=int(transpose == "N"))[0]

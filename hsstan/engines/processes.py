@@ -37,8 +37,7 @@ class Processes:
     ) -> None:
         """Run to the end. If Python is killed outright, the child dies of SIGPIPE at its next line of output."""
         with self._lock:
-            if self._stopped:
-                raise CancelledError
+            self.raise_if_stopped()
             process = psutil.Popen(
                 command,
                 env=environment,
@@ -64,6 +63,10 @@ class Processes:
                     self._running.discard(process)
         if process.returncode:
             raise CommandFailed(f"exit status {process.returncode}\n{''.join(tail).rstrip()}")
+
+    def raise_if_stopped(self) -> None:
+        if self._stopped:
+            raise CancelledError
 
     def map(self, job: Callable[[int], T], count: int, at_once: int) -> list[T]:
         """``job(0)`` to ``job(count - 1)`` in threads. One failure or an interrupt stops them all."""

@@ -1,25 +1,29 @@
-"""Sample a regression posterior with whichever Stan program suits it."""
+"""Sample a regression posterior with the engine and the program that suit it."""
 
 import functools
 import math
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hsstan.arrays import Floats
+from hsstan.engines.choice import choose_method
+from hsstan.engines.cmdstan.executable import Executable
 from hsstan.engines.cmdstan.nuts import MAX_DEPTH, Nuts
-from hsstan.engines.cmdstan.programs import Marginal, Program, Regression
+from hsstan.engines.cmdstan.pathfinder import approximate
+from hsstan.engines.cmdstan.programs import Marginal, Program, Regression, regression_code
 from hsstan.engines.coordinates import choose_coordinates
 from hsstan.engines.pilot import Pilot, fit_pilot
-from hsstan.engines.problem import Coefficients, Problem
+from hsstan.engines.problem import Coefficients, Problem, Report
 from hsstan.engines.processes import Processes, unwind_on_sigterm
-from hsstan.engines.rounds import ROUND, Plan, Run, sample
+from hsstan.engines.rounds import Plan, Run, Sampler, sample
 from hsstan.engines.store import Draws
-from hsstan.engines.twins import find_twins, rotate_twins
+from hsstan.engines.twins import Twins, find_twins, rotate_twins
 from hsstan.families import Gaussian
-from hsstan.machine import require_memory
+from hsstan.matrices import column_squares
 from hsstan.progress import Progress
 
 # Takes the intercept, the coefficients and the scales to the units in which they are judged and stored.
@@ -28,20 +32,13 @@ Convert = Callable[[Floats, Floats, dict[str, Floats]], dict[str, Floats]]
 # A transition of the marginal program takes about 15 steps, and is worth about three of the other's.
 _MARGINAL_STEPS = 5
 _EASY_STEPS = 63  # below this, a second program is not worth compiling
+_HARD_STEPS = 500  # beyond this, trajectories are reaching the greatest depth
 
 
-def require_room(problem: Problem, plan: Plan) -> None:
-    """Refuse a fit whose data, draws and chain processes would not fit in memory together."""
-    at_once, stored = min(plan.cores, plan.chains), plan.most_stored * plan.chains
-    n, p = problem.X.shape
-    rows = min(n, p + 2) if isinstance(problem.family, Gaussian) else n
-    # The table, design and standardised columns; the pilot's and each chain's copies; the draws; a round's output.
-    numbers = 3 * n * p + (4 + 3 * at_once) * rows * p + 2 * stored * (p + 12) + at_once * 10 * ROUND * p
-    require_memory(
-        8.0 * numbers,
-        f"Fitting {n:,} rows and {p:,} columns, with up to {stored:,} stored draws,",
-        "Use fewer columns, draws or cores, or ask for more memory.",
-    )
+class Sampled(NamedTuple):
+    run: Run
+    method: str
+    stan_code: str  # the program that ran, or else one with the same posterior
 
 
 def choose_programs(problem: Problem, pilot: Pilot) -> list[tuple[Program, float]]:
@@ -50,36 +47,60 @@ def choose_programs(problem: Problem, pilot: Pilot) -> list[tuple[Program, float
     regression = Regression(problem, pilot, coordinates)
     # The marginal program works with squares, and rounding would swamp a variance below 1e-12.
     if not isinstance(problem.family, Gaussian) or problem.free.all() or pilot.sigma < 1e-6:
-        return [(regression, math.inf)]
+        return [(regression, _HARD_STEPS)]
     marginal = Marginal(problem, pilot)
     patience = max(_MARGINAL_STEPS * marginal.gradient_cost() / regression.gradient_cost(), _EASY_STEPS)
     if patience > 2**MAX_DEPTH:
-        return [(regression, math.inf)]
+        return [(regression, _HARD_STEPS)]
     return [(regression, patience), (marginal, math.inf)][expected_steps > patience :]
 
 
 def sample_regression(
-    problem: Problem, convert: Convert, terms: Sequence[str], plan: Plan, progress: Progress
-) -> tuple[Run, str]:
-    """The run, and the Stan code that made it."""
+    problem: Problem, method: str, convert: Convert, terms: Sequence[str], plan: Plan, progress: Progress
+) -> Sampled:
+    processes, chosen = Processes(), choose_method(problem, method)
+
+    def gibbs() -> Sampler[Any]:
+        from hsstan.engines.gibbs.sampler import Gibbs  # numba takes a moment to load
+
+        return Gibbs(problem, _reporter(problem, convert, []), progress)
+
+    if chosen == "gibbs":
+        return Sampled(sample([gibbs], terms, plan, processes, progress)[0], chosen, regression_code(problem))
     pilot = fit_pilot(problem)
-    programs, twins = choose_programs(problem, pilot), find_twins(problem, pilot)
-    information = (problem.rows.X**2).sum(axis=0) / problem.family.pseudo_sd(problem.y) ** 2
+    report = _reporter(problem, convert, find_twins(problem, pilot))
+    with unwind_on_sigterm(), tempfile.TemporaryDirectory(prefix="hsstan-") as folder:
+
+        def nuts(program: Program, patience: float) -> Nuts:
+            return Nuts(Executable(program, Path(folder), processes, progress), report, patience)
+
+        if chosen == "pathfinder":
+            program = Regression(problem, pilot, choose_coordinates(problem, pilot)[0])
+            executable = Executable(program, Path(folder), processes, progress)
+            return Sampled(approximate(executable, report, plan, processes, progress), chosen, executable.code)
+        programs = choose_programs(problem, pilot)
+        samplers: list[Callable[[], Sampler[Any]]] = [functools.partial(nuts, *entry) for entry in programs]
+        if method == "auto" and not isinstance(programs[-1][0], Marginal):
+            samplers.append(gibbs)
+        run, sampler = sample(samplers, terms, plan, processes, progress)
+    if isinstance(sampler, Nuts):
+        return Sampled(run, "nuts", sampler.executable.code)
+    return Sampled(run, "gibbs", regression_code(problem))
+
+
+def _reporter(problem: Problem, convert: Convert, twins: list[Twins]) -> Report:
+    information = column_squares(problem.X)[~problem.free] / problem.family.pseudo_sd(problem.y) ** 2
+    free = np.flatnonzero(problem.free)
 
     def report(rng: np.random.Generator, draws: Coefficients, stats: dict[str, Floats]) -> Draws:
         rotate_twins(rng, problem, twins, draws)
         noise = draws.scales["sigma"][:, None] ** 2 if problem.family.has_sigma else 1.0
-        escaped = information / (information + noise * draws.precision)
-        beta = np.empty((len(escaped), len(problem.free)))
-        beta[:, problem.free], beta[:, ~problem.free] = draws.theta[:, 1:], draws.beta
+        with np.errstate(over="ignore"):
+            escaped = information / (information + noise * draws.precision)
+        beta = (
+            np.insert(draws.beta, free - np.arange(len(free)), draws.theta[:, 1:], axis=1) if len(free) else draws.beta
+        )
         posterior = convert(draws.theta[:, 0], beta, draws.scales)
         return Draws(posterior, stats | {"effective_nonzero": escaped.sum(axis=1)}, {"escaped": escaped})
 
-    processes = Processes()
-    with unwind_on_sigterm(), tempfile.TemporaryDirectory(prefix="hsstan-") as folder:
-        samplers = [
-            functools.partial(Nuts, program, report, patience, Path(folder), processes, progress)
-            for program, patience in programs
-        ]
-        run, sampler = sample(samplers, terms, plan, processes, progress)
-    return run, sampler.code
+    return report

@@ -17,6 +17,7 @@ from hsstan.convergence import Diagnostics
 from hsstan.engines.processes import Processes
 from hsstan.engines.store import Draws, Store
 from hsstan.errors import check_count, check_positive
+from hsstan.mixing import Moments
 from hsstan.progress import Advance, Progress
 
 ROUND = 1000
@@ -32,6 +33,10 @@ class Sampler(Protocol[State]):
 
     @property
     def warmup_iterations(self) -> int: ...
+
+    @property
+    def batch(self) -> int:
+        """The most iterations to ask for at once, since their draws are held in memory."""
 
     def start(self, rng: np.random.Generator, advance: Advance) -> State: ...
 
@@ -83,11 +88,12 @@ class Plan:
 
 @dataclass(frozen=True)
 class Run:
-    """Arrays have the axes (chain, draw, ...), except in ``means``."""
+    """Arrays have the axes (chain, draw, ...), except in ``means`` and ``moments``."""
 
     posterior: dict[str, Floats]
     stats: dict[str, Floats]
     means: dict[str, Floats]
+    moments: Moments | None  # of the intercept and the coefficients, where too few draws could be kept
     diagnostics: Diagnostics
 
 
@@ -103,7 +109,7 @@ def sample(
         sampler = make_sampler()
         if run := _run(sampler, chains, terms, may_give_up=position < len(samplers)):
             return run, sampler
-        progress.say("This posterior is hard for the usual program; moving to one that suits it")
+        progress.say("This posterior is hard for the usual sampler; moving to one that suits it")
     raise AssertionError("the last sampler never gives up")
 
 
@@ -117,7 +123,12 @@ class _Chains:
     def each(self, title: str, iterations: int, job: Callable[[int, np.random.Generator, Advance], T]) -> list[T]:
         plan, number = self.plan, next(self._rounds)
         # Off a terminal, only the first round of all prints a line.
-        with self.progress.task(title, plan.chains * iterations, routine=number > 0) as advance:
+        with self.progress.task(title, plan.chains * iterations, routine=number > 0) as show:
+
+            def advance(amount: float) -> None:
+                self._processes.raise_if_stopped()
+                show(amount)
+
             return self._processes.map(
                 lambda chain: job(chain, np.random.default_rng([plan.seed, chain, number]), advance),
                 plan.chains,
@@ -132,8 +143,10 @@ class _Chains:
         self, sampler: Sampler[State], states: list[State], length: int, store: Store, title: str
     ) -> list[State]:
         def job(chain: int, rng: np.random.Generator, advance: Advance) -> State:
-            state, draws = sampler.advance(states[chain], length, rng, advance)
-            store.add(chain, draws)
+            state = states[chain]
+            for done in range(0, length, sampler.batch):
+                state, draws = sampler.advance(state, min(sampler.batch, length - done), rng, advance)
+                store.add(chain, draws)
             return state
 
         return self.each(title, length, job)
@@ -144,12 +157,12 @@ def _run(sampler: Sampler[State], chains: _Chains, terms: Sequence[str], *, may_
     for restarts in itertools.count():
         if may_give_up and sampler.is_slow(states):
             return None
-        store, title = Store(plan.chains, plan.most_stored), "Sampling"
+        store, title = Store(plan.chains, plan.most_stored, len(terms)), "Sampling"
         for length in plan.schedule():
             states = chains.advance(sampler, states, length, store, title)
             if plan.draws is not None and store.iterations < plan.draws:
                 continue
-            diagnostics = store.diagnose(terms, plan.min_ess)
+            diagnostics = store.diagnose(terms, plan.min_ess, stop_at_failure=store.iterations < plan.budget)
             if may_give_up and diagnostics.r_hat > _FAR_APART and store.iterations >= ROUND:
                 return None
             if diagnostics.mixed or (diagnostics.diverged and restarts < _RESTARTS):
@@ -166,4 +179,4 @@ def _run(sampler: Sampler[State], chains: _Chains, terms: Sequence[str], *, may_
         states = [sampler.with_smaller_step(state) for state in states]
     if may_give_up and not diagnostics.converged and plan.draws is None:
         return None
-    return Run(store.posterior(), store.stats(), store.means(), diagnostics)
+    return Run(*store.close(), store.means(), store.moments(), diagnostics)

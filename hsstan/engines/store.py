@@ -1,5 +1,7 @@
 """The draws of a run so far, thinned to a bounded number."""
 
+import math
+import threading
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,69 +10,134 @@ import numpy as np
 
 from hsstan.arrays import Floats
 from hsstan.convergence import Diagnostics, worst_mixing
+from hsstan.engines.running import Running, pool
+from hsstan.mixing import Mixing, Moments, measure_mixing, slowest
+
+MOST_NUMBERS = 2**28  # stored draws of coefficients, 2.1 GB
+_FEWEST_KEPT = 8
+_SUSPECTS = 64
+_COUNTED = ("diverging", "reached_max_treedepth")
 
 
 @dataclass(frozen=True)
 class Draws:
-    """One chain's round, with the draw as the first axis. Of ``averaged``, only the means are kept."""
+    """Some of one chain's draws, which are the first axis. Of ``averaged``, only the means are kept."""
 
     posterior: dict[str, Floats]
     stats: dict[str, Floats]
     averaged: dict[str, Floats] = field(default_factory=dict)
 
 
+def most_kept(chains: int, most: int, width: int) -> int:
+    """How many draws of ``width`` coefficients each chain keeps, where ``most`` are wanted."""
+    return min(most, max(MOST_NUMBERS // (chains * width), _FEWEST_KEPT))
+
+
+class _Thinned:
+    """Keeps the iterations whose number is a multiple of a power of two. Each chain has its own thread."""
+
+    def __init__(self, chains: int, most: int) -> None:
+        self._most, self._seen, self._lock = most, [0] * chains, threading.Lock()
+        self._arrays: dict[str, Floats] = {}
+
+    def _thin(self, iterations: int) -> int:
+        return 2 ** max(math.ceil(iterations / self._most) - 1, 0).bit_length()
+
+    def add(self, chain: int, draws: dict[str, Floats]) -> None:
+        seen = self._seen[chain]
+        self._seen[chain] += len(next(iter(draws.values())))
+        old, thin = self._thin(seen), self._thin(self._seen[chain])
+        for name, values in draws.items():
+            with self._lock:  # memory is not taken until it is written
+                if name not in self._arrays:
+                    self._arrays[name] = np.empty((len(self._seen), self._most, *values.shape[1:]))
+            stored, kept, new = self._arrays[name][chain], math.ceil(seen / thin), values[-seen % thin :: thin]
+            if thin > old:
+                stored[:kept] = stored[:: thin // old][:kept]
+            stored[kept : kept + len(new)] = new
+
+    def view(self) -> dict[str, Floats]:
+        kept = math.ceil(self._seen[0] / self._thin(self._seen[0]))
+        return {name: values[:, :kept] for name, values in self._arrays.items()}
+
+    def close(self) -> dict[str, Floats]:
+        """Contiguous arrays, made in place: a copy would double the memory."""
+        closed = {}
+        for name, values in self.view().items():
+            closed[name] = self._arrays[name].ravel()[: values.size].reshape(values.shape)
+            for chain in range(1, len(values)):
+                closed[name][chain] = values[chain]
+        return closed
+
+
 @dataclass
-class _Chain:
+class _Totals:
+    """These cover every transition of a chain, stored or not."""
+
     iterations: int = 0
-    thin: int = 1
-    posterior: dict[str, Floats] = field(default_factory=dict)
-    stats: dict[str, Floats] = field(default_factory=dict)
-    # These three cover every transition, stored or not.
     sums: dict[str, Floats] = field(default_factory=dict)
     counts: Counter[str] = field(default_factory=Counter)
     energy: list[Floats] = field(default_factory=list)
 
 
 class Store:
-    """Each chain may be added to from its own thread."""
+    """Each chain may be added to from its own thread.
 
-    def __init__(self, chains: int, most: int) -> None:
-        self._chains, self._most = [_Chain() for _ in range(chains)], most
+    Where ``most`` draws of all ``width`` coefficients would not fit, fewer are kept and running sums judge them.
+    """
+
+    def __init__(self, chains: int, most: int, width: int) -> None:
+        kept = most_kept(chains, most, width)
+        self._posterior, self._stats = _Thinned(chains, kept), _Thinned(chains, kept)
+        self._scalars, self._totals = _Thinned(chains, most), [_Totals() for _ in range(chains)]
+        self._running = [Running(1 + width) for _ in range(chains)] if kept < most else None
 
     @property
     def iterations(self) -> int:
-        return self._chains[0].iterations
+        return self._totals[0].iterations
 
-    def add(self, index: int, draws: Draws) -> None:
-        """Keep the iterations whose number is a multiple of ``thin``, doubling it as needed."""
-        chain, length = self._chains[index], len(draws.stats["energy"])
-        thin = chain.thin
-        while chain.iterations + length > thin * self._most:
-            thin *= 2
-        for stored, new in ((chain.posterior, draws.posterior), (chain.stats, draws.stats)):
-            for name, values in new.items():
-                old = stored.get(name, values[:0])[:: thin // chain.thin]
-                stored[name] = np.concatenate([old, values[-chain.iterations % thin :: thin]])
+    def add(self, chain: int, draws: Draws) -> None:
+        self._posterior.add(chain, draws.posterior)
+        self._stats.add(chain, draws.stats)
+        self._scalars.add(chain, {name: values for name, values in draws.posterior.items() if name != "beta"})
+        if self._running:
+            self._running[chain].add(np.column_stack([draws.posterior["intercept"], draws.posterior["beta"]]))
+        totals = self._totals[chain]
+        totals.iterations += len(draws.posterior["beta"])
         for name, values in draws.averaged.items():
-            chain.sums[name] = chain.sums.get(name, 0) + values.sum(axis=0)
-        chain.counts.update({name: int(draws.stats[name].sum()) for name in ("diverging", "reached_max_treedepth")})
-        chain.energy.append(draws.stats["energy"])
-        chain.iterations, chain.thin = chain.iterations + length, thin
+            totals.sums[name] = totals.sums.get(name, 0) + values.sum(axis=0)
+        totals.counts.update({name: int(np.sum(draws.stats.get(name, 0))) for name in _COUNTED})
+        if "energy" in draws.stats:
+            totals.energy.append(draws.stats["energy"])
 
-    def posterior(self) -> dict[str, Floats]:
-        return _stack([chain.posterior for chain in self._chains])
-
-    def stats(self) -> dict[str, Floats]:
-        return _stack([chain.stats for chain in self._chains])
+    def close(self) -> tuple[dict[str, Floats], dict[str, Floats]]:
+        """The posterior and the sampler's statistics. Nothing can be added or diagnosed after this."""
+        return self._posterior.close(), self._stats.close()
 
     def means(self) -> dict[str, Floats]:
-        sums = _stack([chain.sums for chain in self._chains])
-        return {name: values.mean(axis=0) / self.iterations for name, values in sums.items()}
+        sums = [totals.sums for totals in self._totals]
+        return {name: np.mean([chain[name] for chain in sums], axis=0) / self.iterations for name in sums[0]}
 
-    def diagnose(self, terms: Sequence[str], min_ess: float) -> Diagnostics:
-        worst = worst_mixing(self.posterior(), terms)
-        counts = sum((chain.counts for chain in self._chains), Counter[str]())
-        energy = np.array([np.concatenate(chain.energy) for chain in self._chains])
+    def moments(self) -> Moments | None:
+        """Of every draw of the intercept and the coefficients, where the stored ones are too few to judge by."""
+        return pool(self._running) if self._running else None
+
+    def diagnose(self, terms: Sequence[str], min_ess: float, *, stop_at_failure: bool = False) -> Diagnostics:
+        """With ``stop_at_failure``, a fit that has not mixed may be judged on its slowest few coefficients."""
+        if moments := self.moments():
+            return self._diagnostics(Mixing(moments.r_hat[1:], moments.ess[1:], moments.ess[1:]), terms, min_ess)
+        beta = self._posterior.view()["beta"]
+        if stop_at_failure and len(terms) > 4 * _SUSPECTS:
+            suspects = slowest(beta, _SUSPECTS)
+            found = self._diagnostics(measure_mixing(beta[..., suspects]), [terms[j] for j in suspects], min_ess)
+            if not found.mixed:
+                return found
+        return self._diagnostics(measure_mixing(beta), terms, min_ess)
+
+    def _diagnostics(self, beta: Mixing, terms: Sequence[str], min_ess: float) -> Diagnostics:
+        worst = worst_mixing(self._scalars.view(), beta, terms)
+        counts = sum((totals.counts for totals in self._totals), Counter[str]())
+        energies = [np.concatenate(totals.energy) for totals in self._totals if totals.energy]
         return Diagnostics(
             r_hat=worst["r_hat"].value,
             ess_bulk=worst["ess_bulk"].value,
@@ -78,12 +145,8 @@ class Store:
             worst={measure: found.quantity for measure, found in worst.items()},
             divergences=counts["diverging"],
             max_depth_hits=counts["reached_max_treedepth"],
-            e_bfmi=float(((np.diff(energy) ** 2).mean(axis=1) / np.maximum(energy.var(axis=1), 1e-300)).min()),
-            chains=len(self._chains),
+            e_bfmi=min((float(np.mean(np.diff(x) ** 2) / max(x.var(), 1e-300)) for x in energies), default=math.nan),
+            chains=len(self._totals),
             iterations=self.iterations,
             min_ess=float(min_ess),
         )
-
-
-def _stack(chains: list[dict[str, Floats]]) -> dict[str, Floats]:
-    return {name: np.stack([chain[name] for chain in chains]) for name in chains[0]}

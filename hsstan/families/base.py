@@ -22,8 +22,18 @@ class Response:
 class Family(ABC):
     """A likelihood in terms of the linear predictor ``eta``. Arguments broadcast against each other."""
 
-    name: ClassVar[str]  # also its folder under stan/families
+    name: ClassVar[str]
     has_sigma: ClassVar[bool]  # if so, the response has units and is standardised
+
+    @property
+    def likelihood(self) -> str:
+        """What engines know it by, and its folder under ``stan/families``."""
+        return self.name
+
+    @property
+    def linear_name(self) -> str | None:
+        """What ``eta`` is called, unless it is in the response's own units."""
+        return None
 
     @abstractmethod
     def encode(self, response: Response) -> tuple[Self, Floats]:
@@ -33,7 +43,8 @@ class Family(ABC):
     def describe(self) -> str: ...
 
     @abstractmethod
-    def link(self, mean: float) -> float: ...
+    def linear(self, mean: float) -> float:
+        """The link function: the ``eta`` that gives this mean."""
 
     @abstractmethod
     def mean(self, eta: Floats) -> Floats: ...
@@ -54,4 +65,4 @@ class Family(ABC):
 
     def pseudo_sd(self, y: Floats) -> float:
         """The noise sd, in units of sigma, of the Gaussian that approximates one row at the mean of y."""
-        return float(self.fisher_weight(np.array([self.link(float(y.mean()))]), 1.0)[0] ** -0.5)
+        return float(self.fisher_weight(np.array([self.linear(float(y.mean()))]), 1.0)[0] ** -0.5)

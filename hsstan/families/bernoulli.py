@@ -1,14 +1,16 @@
-"""Logistic regression."""
+"""Logistic and probit regression."""
 
+import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import special
 
 from hsstan.arrays import Floats
-from hsstan.errors import InputError, quoted
+from hsstan.errors import InputError, check_choice, quoted
 from hsstan.families.base import Family, Response
 from hsstan.labels import label_of
 
@@ -18,9 +20,28 @@ _REFERENCE_WORDS = re.compile(
 )
 
 
+class _Link(NamedTuple):
+    """A symmetric distribution."""
+
+    cdf: Callable[[Floats], Floats]
+    log_cdf: Callable[[Floats], Floats]
+    log_cdf_slope: Callable[[Floats], Floats]
+    quantile: Callable[[float], float]
+
+
+def _inverse_mills_ratio(x: Floats) -> Floats:
+    return math.sqrt(2 / math.pi) / special.erfcx(-x / math.sqrt(2))
+
+
+_LINKS = {
+    "logit": _Link(special.expit, special.log_expit, lambda x: special.expit(-x), special.logit),
+    "probit": _Link(special.ndtr, special.log_ndtr, _inverse_mills_ratio, special.ndtri),
+}
+
+
 @dataclass(frozen=True, kw_only=True)
 class Bernoulli(Family):
-    """``P(y = event) = logistic(eta)``.
+    """``P(y = event)`` is ``logistic(eta)``, or ``Phi(eta)`` with ``link="probit"``.
 
     By default the event is the later of the two values in sorted order, but never
     a label such as control, healthy or normal.
@@ -30,6 +51,18 @@ class Bernoulli(Family):
     has_sigma = False
 
     event: object = None
+    link: str = "logit"
+
+    def __post_init__(self) -> None:
+        check_choice("link", self.link, _LINKS)
+
+    @property
+    def likelihood(self) -> str:
+        return self.name if self.link == "logit" else f"{self.name}_{self.link}"
+
+    @property
+    def linear_name(self) -> str:
+        return "the log odds" if self.link == "logit" else "the probit"
 
     def encode(self, response: Response) -> tuple[Self, Floats]:
         values, codes = np.unique(response.values, return_inverse=True)
@@ -47,25 +80,25 @@ class Bernoulli(Family):
         return replace(self, event=event), 1.0 * (codes == classes.index(event))
 
     def describe(self) -> str:
-        return f"bernoulli (logit link), event {self.event!r}"
+        return f"bernoulli ({self.link} link), event {self.event!r}"
 
-    def link(self, mean: float) -> float:
-        return float(special.logit(mean))
+    def linear(self, mean: float) -> float:
+        return float(_LINKS[self.link].quantile(mean))
 
     def mean(self, eta: Floats) -> Floats:
-        return special.expit(eta)
+        return _LINKS[self.link].cdf(eta)
 
     def fisher_weight(self, eta: Floats, sigma: float) -> Floats:
-        return special.expit(eta) * special.expit(-eta)
+        return _LINKS[self.link].log_cdf_slope(eta) * _LINKS[self.link].log_cdf_slope(-eta)
 
     def score(self, y: Floats, eta: Floats, sigma: float) -> Floats:
-        return y - special.expit(eta)
+        return (2 * y - 1) * _LINKS[self.link].log_cdf_slope((2 * y - 1) * eta)
 
     def log_likelihood(self, y: Floats, eta: Floats, sigma: Floats | float) -> Floats:
-        return special.log_expit((2 * y - 1) * eta)
+        return _LINKS[self.link].log_cdf((2 * y - 1) * eta)
 
     def draw(self, rng: np.random.Generator, eta: Floats, sigma: Floats | float) -> Floats:
-        return (rng.random(eta.shape) < special.expit(eta)).astype(float)
+        return (rng.random(eta.shape) < self.mean(eta)).astype(float)
 
 
 def _default_event(name: str, classes: list[str]) -> str:

@@ -28,7 +28,7 @@ class Gaussian(Family):
     def describe(self) -> str:
         return "gaussian"
 
-    def link(self, mean: float) -> float:
+    def linear(self, mean: float) -> float:
         return mean
 
     def mean(self, eta: Floats) -> Floats:

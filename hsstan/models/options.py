@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hsstan.engines.choice import METHODS
 from hsstan.engines.rounds import Plan
 from hsstan.errors import InputError, check_choice
 from hsstan.families import Family
@@ -28,7 +29,7 @@ class Options:
     progress: bool
 
     def __post_init__(self) -> None:
-        check_choice("method", self.method, ("auto", "nuts"))
+        check_choice("method", self.method, METHODS)
         if not isinstance(self.prior, Prior | None):
             raise InputError(f"prior={self.prior!r}: give a prior such as hsstan.RegularizedHorseshoe(), with its ().")
         if not isinstance(self.base_priors, BasePriors | None):

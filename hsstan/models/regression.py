@@ -2,28 +2,28 @@
 
 import warnings
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from hsstan.design import screening
 from hsstan.design.columns import require_columns
-from hsstan.design.design import build_design
-from hsstan.design.matrix import matrix_formula
+from hsstan.design.design import Design, build_design
+from hsstan.design.matrix import matrix_design
 from hsstan.design.tables import as_table
-from hsstan.design.terms import Formula, expand
-from hsstan.engines.regression import require_room, sample_regression
+from hsstan.design.terms import expand
+from hsstan.engines.choice import choose_method, require_room
+from hsstan.engines.regression import sample_regression
 from hsstan.errors import ConvergenceWarning, DataWarning
 from hsstan.families import Family
 from hsstan.models.options import Options
 from hsstan.models.standardised import screen, standardise
 from hsstan.priors import BasePriors, Prior
-from hsstan.priors.base import implied_nonzero
 from hsstan.progress import Progress
 from hsstan.results.fit import Fit
-from hsstan.results.record import Model, Record
+from hsstan.results.record import Model, Record, posterior_means
 
 
 def fit(
@@ -53,14 +53,16 @@ def fit(
     data
         A pandas or polars table, or the path of a CSV, TSV, Parquet or Excel file.
     family
-        ``"gaussian"``, ``"bernoulli"``, or an object such as ``Bernoulli(event="relapse")``.
+        ``"gaussian"``, ``"bernoulli"``, or an object such as ``Bernoulli(link="probit", event="relapse")``.
         By default a response with two values is Bernoulli, and other numbers are Gaussian.
     prior
-        ``RegularizedHorseshoe()`` (the default), ``Horseshoe()`` or ``HorseshoePlus()``.
+        ``RegularizedHorseshoe()`` (the default), ``Horseshoe()``, ``HorseshoePlus()``, ``GeneralizedDoublePareto()``,
+        ``DirichletLaplace()``, ``InverseGammaGamma()``, ``R2D2()``, ``Lasso()`` or ``Ridge()``.
     base_priors
         Scales of the priors on the intercept, the free terms and sigma.
     method
-        ``"auto"`` or ``"nuts"``. Both run Stan's NUTS on the program that suits the data.
+        ``"nuts"`` and ``"gibbs"`` sample the same posterior, and ``"auto"`` picks the faster for the data's shape.
+        ``"pathfinder"`` is a quick approximation.
     chains, cores
         The number of chains, and how many run at once: by default, one for each CPU allotted to this process.
     draws
@@ -85,7 +87,7 @@ def fit(
     table = as_table(data)
     terms, named = expand(formula, table.columns.tolist())
     require_columns(named, table.columns.tolist())
-    return _fit(terms, table, options, formula, None)
+    return _fit(build_design(terms, table, missing), options, formula, None)
 
 
 def fit_matrix(
@@ -112,7 +114,7 @@ def fit_matrix(
     Parameters
     ----------
     X
-        A NumPy array, a SciPy sparse matrix (which is made dense) or a table, with no column for the intercept.
+        A NumPy array, a SciPy sparse matrix (which stays sparse) or a table, with no column for the intercept.
     y
         One value for each row of ``X``.
     free
@@ -123,8 +125,8 @@ def fit_matrix(
     options = Options(
         family, prior, base_priors, method, chains, draws, min_ess, seed, cores, missing, standardize, progress
     )
-    terms, table, columns = matrix_formula(X, y, free, names)
-    return _fit(terms, table, options, None, columns)
+    design, columns = matrix_design(X, y, free, names, missing)
+    return _fit(design, options, None, columns)
 
 
 def _warn(notes: Iterable[str], category: type[Warning]) -> None:
@@ -132,32 +134,31 @@ def _warn(notes: Iterable[str], category: type[Warning]) -> None:
         warnings.warn(note, category, stacklevel=4)
 
 
-def _fit(
-    terms: Formula, table: pd.DataFrame, options: Options, formula: str | None, columns: tuple[str, ...] | None
-) -> Fit:
-    plan = options.plan()
+def _fit(design: Design, options: Options, formula: str | None, columns: tuple[str, ...] | None) -> Fit:
+    plan, labels = options.plan(), design.recipe.labels()
     # The chains have the CPUs, and BLAS rounds differently with each number of threads.
     with threadpool_limits(1, "blas"):
-        design = build_design(terms, table, options.missing)
         problem, units = standardise(design, options.family, options.prior, options.base_priors, options.standardize)
-        require_room(problem, plan)
-        labels = design.recipe.labels()
+        require_room(problem, plan, choose_method(problem, options.method))
         notes = screen(design, problem, labels)
         _warn(notes, DataWarning)
-        run, code = sample_regression(problem, units.restore, labels, plan, Progress(options.progress))
-
-    y = design.response if problem.family.has_sigma else problem.y
+        progress = Progress(options.progress)
+        run, method, code = sample_regression(problem, options.method, units.restore, labels, plan, progress)
+    problem = replace(problem, X=np.empty((0, 0)))  # frees the standardised columns before their originals are built
+    X, y = design.matrix(), design.response if problem.family.has_sigma else problem.y
+    n, p = len(y), int((~problem.free).sum())
+    shrinkage = np.zeros(len(labels))
+    shrinkage[~problem.free] = 1 - run.means["escaped"]
     if problem.family.has_sigma:
-        fitted = design.X @ run.posterior["beta"].mean(axis=(0, 1)) + run.posterior["intercept"].mean() + design.offset
-        outliers = screening.outlying_rows(y - fitted, design.index, design.response_name)
+        means = posterior_means(run.posterior, run.moments)
+        outliers = screening.outlying_rows(
+            y - design.offset - means[0] - X @ means[1:], design.index, design.response_name
+        )
         _warn(outliers, DataWarning)
         notes += outliers
     if not run.diagnostics.converged:
         _warn([run.diagnostics.verdict()], ConvergenceWarning)
 
-    n, p = len(y), int((~problem.free).sum())
-    shrinkage = np.zeros(len(labels))
-    shrinkage[~problem.free] = 1 - run.means["escaped"]
     model = Model(
         formula=formula,
         matrix_columns=columns,
@@ -167,18 +168,18 @@ def _fit(
         prior=problem.prior if p else None,
         base_priors=problem.base,
         global_scale=problem.global_scale if p else None,
-        expected_nonzero=implied_nonzero(problem.global_scale, n, p, problem.family.pseudo_sd(y)) if p else None,
+        expected_nonzero=problem.prior.guessed_nonzero(n, p, problem.family.pseudo_sd(y)) if p else None,
         standardize=bool(options.standardize),
         missing=options.missing,
         n_dropped=design.n_dropped,
-        method="nuts",
+        method=method,
         seed=int(plan.seed),
         stan_code=code,
         notes=tuple(notes),
     )
     record = Record(
         model,
-        design.X,
+        X,
         y,
         design.offset,
         design.index,
@@ -187,5 +188,6 @@ def _fit(
         run.stats,
         shrinkage,
         run.diagnostics,
+        run.moments,
     )
     return Fit(record)

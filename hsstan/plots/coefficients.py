@@ -5,6 +5,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from hsstan.labels import shortened
+
 
 def plot_coefficients(effects: pd.DataFrame, total: int, axis_label: str, ax: Axes | None) -> Axes:
     """``effects`` has the columns mean, lower, upper and free, and holds the largest of ``total`` terms, in order."""
@@ -20,7 +22,7 @@ def plot_coefficients(effects: pd.DataFrame, total: int, axis_label: str, ax: Ax
     if effects["free"].nunique() == 2:
         ax.legend(frameon=False)
     # A $ in a user's name would otherwise start a formula.
-    ax.set_yticks(heights, [name if len(name) <= 40 else name[:37] + "..." for name in effects.index], parse_math=False)
+    ax.set_yticks(heights, [shortened(name) for name in effects.index], parse_math=False)
     ax.set_xlabel(axis_label, parse_math=False)
     ax.set_ylim(len(effects) - 0.4, -0.6)
     if len(effects) < total:

@@ -1,15 +1,22 @@
 """What all shrinkage priors share, and the priors on everything that is not shrunk."""
 
+import functools
 import math
-import numbers
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
 
-from hsstan.arrays import Floats
-from hsstan.errors import InputError, check_positive
+from hsstan.arrays import Floats, blocks
+from hsstan.errors import InputError, check_count, check_positive
+from hsstan.priors.laws import Law, Product
+from hsstan.priors.tables import tabulate
+
+PRIORS: dict[str, type["Prior"]] = {}
+_SHAPES = (1e-9, 1e6)  # the range over which the tables hold their accuracy
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,70 +43,154 @@ class Slab(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Prior(ABC):
-    """A global-local prior: ``beta_j ~ normal(0, tau lambda_j)`` and ``tau ~ half-Cauchy(global_scale sigma)``.
+    """A global-local prior: ``beta_j ~ normal(0, tau lambda_j)``, with independent local scales ``lambda_j``.
 
-    Give either ``expected_nonzero``, a guess at how many effects are real, or ``global_scale`` itself.
-    With neither, the guess is ``min(p / 2, n / 10)`` for n rows and p shrunk columns.
+    A subclass states the laws of the two scales. The samplers and the methods here need nothing more.
     """
 
     name: ClassVar[str]  # also its folder under stan/priors
 
-    expected_nonzero: float | None = None
-    global_scale: float | None = None
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "name" in vars(cls):
+            PRIORS[cls.name] = cls
 
-    def __post_init__(self) -> None:
-        if self.expected_nonzero is not None and self.global_scale is not None:
-            raise InputError(
-                f"expected_nonzero={self.expected_nonzero} and global_scale={self.global_scale} "
-                "both set the global scale. Give one of them."
-            )
-        if self.global_scale is not None:
-            check_positive("global_scale", self.global_scale)
-        # Its range depends on the number of columns, so resolve_global_scale checks that.
-        if not isinstance(self.expected_nonzero, numbers.Real | None):
-            check_positive("expected_nonzero", self.expected_nonzero)
+    @property
+    @abstractmethod
+    def local_factors(self) -> tuple[Law, ...]:
+        """``lambda_j`` is the product of these. Each is a parameter of the Stan program."""
+
+    @property
+    def global_law(self) -> Law | None:
+        """The law of ``tau / (global_scale sigma)``, or None where that is 1."""
+        return None
 
     @property
     def slab(self) -> Slab | None:
         """The prior on the largest scale that any coefficient can have, if there is such a bound."""
         return None
 
-    @abstractmethod
-    def draw_local(self, rng: np.random.Generator, size: int) -> Floats:
-        """Independent prior draws of lambda."""
+    @property
+    def constants(self) -> dict[str, float]:
+        """The Stan file's ``hyper``, in order."""
+        return vars(self)
 
-    def draw_coefficients(self, rng: np.random.Generator, size: int, tau: float) -> Floats:
-        """One prior draw of ``size`` standardised coefficients, given tau."""
-        precision = (tau * self.draw_local(rng, size)) ** -2.0
-        if self.slab:
-            precision += rng.chisquare(self.slab.df) / (self.slab.df * self.slab.scale**2)
-        return rng.standard_normal(size) / np.sqrt(precision)
+    def for_data(self, n: int, p: int) -> Self:
+        """This prior with the defaults that depend on n rows and p shrunk columns filled in."""
+        return self
 
     def resolve_global_scale(self, n: int, p: int, pseudo_sd: float = 1.0) -> float:
-        r"""Scale of tau's prior for n rows and p shrunk columns (Piironen and Vehtari 2017).
+        return 1.0
 
-        .. math:: \tau_0 = \frac{p_0}{p - p_0} \frac{s}{\sqrt{n}}
+    def guessed_nonzero(self, n: int, p: int, pseudo_sd: float) -> float | None:
+        """The number of real effects that this prior was set to expect, if it is set that way."""
+        return None
 
-        >>> from hsstan import RegularizedHorseshoe
-        >>> RegularizedHorseshoe(expected_nonzero=5).resolve_global_scale(n=100, p=105)
-        0.005
+    def describe(self, global_scale: str) -> str:
+        return ", ".join([type(self).__name__, *(f"{name} {value:.3g}" for name, value in self.constants.items())])
+
+    @property
+    def local_law(self) -> Law | None:
+        return functools.reduce(Product, self.local_factors) if self.local_factors else None
+
+    def density(self, beta: ArrayLike, *, tau: float = 1.0) -> Floats:
+        """The marginal density of one coefficient given ``tau``. A slab is held at its scale.
+
+        >>> from hsstan import Horseshoe
+        >>> Horseshoe().density([0.1, 1, 5]).round(6)
+        array([0.603162, 0.117198, 0.009452])
         """
-        if self.global_scale is not None:
-            return float(self.global_scale)
-        nonzero = min(p / 2, n / 10) if self.expected_nonzero is None else float(self.expected_nonzero)
-        if not 0 < nonzero < p:
+        check_positive("tau", tau)
+        size, law = np.abs(np.asarray(beta, float)), self.local_law
+        if law is None:
+            u, log_weights = np.zeros(1), np.zeros(1)
+        else:
+            # Scales below |beta| / e^4 cannot reach it. At zero, where most of these have a pole, all of them count.
+            smallest = size.min(where=size > 0, initial=1.0)
+            step = 0.02 * tabulate(law).width
+            u = np.arange(math.log(smallest / tau) - (4 if size.all() else 100), 60, step)
+            log_weights = law.log_density(u) + math.log(step)
+        log_sd = self._log_sd(u + math.log(tau), self.slab.scale if self.slab else math.inf)
+        flat, values = size.ravel(), np.empty(size.size)
+        for part in blocks(size.size, len(u)):
+            with np.errstate(over="ignore"):
+                terms = log_weights - log_sd - 0.5 * (flat[part, None] * np.exp(-log_sd)) ** 2
+            values[part] = np.exp(terms).sum(axis=1) / math.sqrt(2 * math.pi)
+        if law is not None and log_weights[0] - log_sd[0] > log_weights[1] - log_sd[1] - 1e-9:
+            values[flat == 0] = math.inf  # the integrand does not fall off towards small scales
+        return values.reshape(size.shape)
+
+    def shrinkage_density(self, kappa: ArrayLike, *, tau: float = 1.0) -> Floats:
+        """The density of ``kappa = 1 / (1 + prior variance)`` inside (0, 1), given ``tau``.
+
+        That is the shrinkage of one observation with unit noise. A slab is held at its scale.
+
+        >>> from hsstan import Horseshoe
+        >>> Horseshoe().shrinkage_density([0.1, 0.5, 0.9]).round(4)
+        array([1.061 , 0.6366, 1.061 ])
+        """
+        check_positive("tau", tau)
+        if (law := self.local_law) is None:
             raise InputError(
-                f"expected_nonzero={self.expected_nonzero} with {p:,} shrunk columns: "
-                f"give a value above 0 and below {p:,}."
+                f"{type(self).__name__} gives every coefficient the weight 1 / (1 + tau^2) = {1 / (1 + tau**2):.3g}, "
+                "so the weight has no density. Mark that one value instead."
             )
-        return nonzero / (p - nonzero) * pseudo_sd / math.sqrt(n)
+        kappa = np.asarray(kappa, float)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            precision = kappa / (1 - kappa) - (self.slab.scale**-2 if self.slab else 0)  # 1 / (tau lambda)^2
+        inside = (kappa < 1) & (precision > 0)
+        values, precision = np.where(np.isnan(kappa), np.nan, 0.0), precision[inside]
+        if inside.any():
+            u = -0.5 * np.log(precision) - math.log(tau)
+            values[inside] = np.exp(law.log_density(u)) / (2 * precision * (1 - kappa[inside]) ** 2)
+        return values
+
+    def draw_nonzero(
+        self, n: int, p: int, *, draws: int = 1000, tau: float | None = None, seed: int | None = None
+    ) -> Floats:
+        """Prior draws of the effective number of non-zeros, ``sum(1 - kappa_j)``.
+
+        They are for n rows of p standardised columns and a Gaussian response with ``sigma = 1``.
+        ``tau`` is drawn from its prior unless it is given.
+        """
+        for name, value in (("n", n), ("p", p), ("draws", draws)):
+            check_count(name, value, 2 if name == "n" else 1)
+        if seed is not None:
+            check_count("seed", seed, 0)
+        prior, rng = self.for_data(n, p), np.random.default_rng(seed)
+        if tau is None:
+            log_tau = math.log(prior.resolve_global_scale(n, p)) + _draw_logs(rng, prior.global_law, (draws, 1))
+        else:
+            check_positive("tau", tau)
+            log_tau = np.full((draws, 1), math.log(tau))
+        slab = np.full((draws, 1), math.inf)
+        if prior.slab:
+            slab = prior.slab.scale * np.sqrt(prior.slab.df / rng.chisquare(prior.slab.df, (draws, 1)))
+        counts = np.empty(draws)
+        for part in blocks(draws, p):
+            log_local = _draw_logs(rng, prior.local_law, (part.stop - part.start, p))
+            counts[part] = special.expit(2 * self._log_sd(log_tau[part] + log_local, slab[part]) + math.log(n)).sum(1)
+        return counts
+
+    @staticmethod
+    def _log_sd(log_scale: Floats, slab: Floats | float) -> Floats:
+        return -0.5 * np.logaddexp(-2 * log_scale, -2 * np.log(slab))
+
+    def _check_constants(self) -> None:
+        for name, value in vars(self).items():
+            if value is not None or getattr(type(self), name) is not None:
+                check_positive(name, value)
+                if not _SHAPES[0] <= value <= _SHAPES[1]:
+                    raise InputError(f"{name}={value!r}: give a value from {_SHAPES[0]:g} to {_SHAPES[1]:g}.")
+
+    def _filled(self, name: str) -> float:
+        if (value := getattr(self, name)) is None:
+            raise InputError(
+                f"The default {name} of {type(self).__name__} depends on the size of the data. "
+                f"Give {name}=, or call .for_data(n, p) first."
+            )
+        return float(value)
 
 
-def implied_nonzero(global_scale: float, n: int, p: int, pseudo_sd: float) -> float:
-    """The guess at the number of real effects that gives this global scale.
-
-    >>> implied_nonzero(0.005, n=100, p=105, pseudo_sd=1)
-    5.0
-    """
-    odds = global_scale * math.sqrt(n) / pseudo_sd
-    return p * odds / (1 + odds)
+def _draw_logs(rng: np.random.Generator, law: Law | None, shape: tuple[int, int]) -> Floats:
+    return np.zeros(shape) if law is None else tabulate(law).at_score(rng.standard_normal(shape))

@@ -35,7 +35,7 @@ class Fit:
 
     @property
     def prior(self) -> Prior | None:
-        """The shrinkage prior, or None when every term is free."""
+        """The shrinkage prior with any default shape filled in, or None when every term is free."""
         return self._record.model.prior
 
     @property
@@ -63,7 +63,7 @@ class Fit:
 
     @property
     def stan_code(self) -> str:
-        """The Stan program that ran, with its includes written out."""
+        """The Stan program that ran, with its includes written out. After Gibbs, one with the same posterior."""
         return self._record.model.stan_code
 
     @property
@@ -71,7 +71,7 @@ class Fit:
         return self._record.diagnostics.converged
 
     def diagnostics(self) -> Diagnostics:
-        """R-hat, ESS, divergences, tree depth and E-BFMI: as attributes, and in plain words when printed."""
+        """R-hat, ESS and the checks of the method that ran: as attributes, and in plain words when printed."""
         return self._record.diagnostics
 
     def summary(self, *, level: float = 0.9, per_sd: bool = False, exponentiate: bool = False) -> pd.DataFrame:
@@ -141,13 +141,12 @@ class Fit:
         check_count("top", top, 1)
         check_level(level)
         record, shown = self._record, summary.largest_terms(self._record, top)
-        draws = record.posterior["beta"][..., shown] * (record.sd[shown] if per_sd else 1)
-        mean, _, lower, upper = summary.describe(draws, level)
+        mean, _, lower, upper = summary.describe_terms(record, shown, level, per_sd=per_sd)
         effects = pd.DataFrame(
             {"mean": mean, "lower": lower, "upper": upper, "free": record.model.recipe.free()[shown]},
             [record.model.terms[position] for position in shown],
         )
-        outcome = record.model.response if self.family.has_sigma else "the log odds"
+        outcome = self.family.linear_name or record.model.response
         axis = f"Effect on {outcome} per {'sd' if per_sd else 'unit'} (mean and {100 * level:g}% interval)"
         return plot_coefficients(effects, len(record.sd), axis, ax)
 

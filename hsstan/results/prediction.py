@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from hsstan.arrays import Floats, Ints, blocks
 from hsstan.design.design import replay
-from hsstan.design.matrix import is_matrix, matrix_table
+from hsstan.design.matrix import is_matrix, replay_matrix
 from hsstan.design.tables import as_table
 from hsstan.errors import InputError, check_choice, check_count, check_level
 from hsstan.machine import require_memory
@@ -24,7 +25,7 @@ KINDS = ("mean", "response", "link")
 class NewRows:
     """``X`` and ``offset`` hold the complete rows, which stand at ``positions`` in ``index``."""
 
-    X: Floats
+    X: Floats | sparse.csr_array
     offset: Floats
     positions: Ints
     index: pd.Index
@@ -32,28 +33,36 @@ class NewRows:
 
 def new_rows(record: Record, data: Any, missing: str | None) -> NewRows:
     model = record.model
+    missing = model.missing if missing is None else missing
     if data is None:
-        return NewRows(record.X, record.offset, np.arange(len(record.y)), record.index)
-    if not is_matrix(data):
+        X, offset, complete, index = record.X, record.offset, np.ones(len(record.y), bool), record.index
+    elif not is_matrix(data):
         table = as_table(data)
+        (X, offset, complete), index = replay(model.recipe, table, missing), table.index
     elif model.matrix_columns is None:
         raise InputError("This fit has a formula, so predict from a table with the same column names, not an array.")
     else:
-        table = matrix_table(data, model.matrix_columns)
-    X, offset, complete = replay(model.recipe, table, model.missing if missing is None else missing)
-    return NewRows(X, offset, np.flatnonzero(complete), table.index)
+        X, offset, complete = replay_matrix(model.recipe, model.matrix_columns, data, missing)
+        index = pd.RangeIndex(len(complete))
+    return NewRows(X.tocsr() if isinstance(X, sparse.csc_array) else X, offset, np.flatnonzero(complete), index)
 
 
 def linear_predictors(record: Record, rows: NewRows) -> Iterator[tuple[Ints, Floats]]:
     """Positions of a block of rows, and their linear predictor with the axes (draw, row)."""
     intercept = record.posterior["intercept"].reshape(-1, 1)
-    beta = record.posterior["beta"].reshape(len(intercept), -1)
-    for part in blocks(len(rows.X), len(beta), at_least=64):
-        yield rows.positions[part], (rows.X[part] @ beta.T).T + intercept + rows.offset[part]
+    beta, dense = record.posterior["beta"].reshape(len(intercept), -1), isinstance(rows.X, np.ndarray)
+    # A sparse product copies its dense factor, so it takes many rows and few draws at a time.
+    for part in blocks(len(rows.offset), len(beta), at_least=64 if dense else 2**23 // len(beta)):
+        X, draws = rows.X[part], [slice(None)] if dense else blocks(*beta.shape)
+        yield rows.positions[part], np.vstack([(X @ beta[some].T).T for some in draws]) + intercept + rows.offset[part]
 
 
 def noise_scale(record: Record) -> Floats | float:
     return record.posterior["sigma"].reshape(-1, 1) if record.model.family.has_sigma else 1.0
+
+
+def _numbers(X: Floats | sparse.csr_array) -> Floats:
+    return X if isinstance(X, np.ndarray) else np.concatenate([X.data, X.indices, X.indptr])
 
 
 def _predictions(record: Record, rows: NewRows, kind: str, seed: int | None) -> Iterator[tuple[Ints, Floats, Floats]]:
@@ -62,7 +71,7 @@ def _predictions(record: Record, rows: NewRows, kind: str, seed: int | None) -> 
     seed = record.model.seed if seed is None else seed
     check_count("seed", seed, 0)
     # Keyed by the rows too, so that predictions made in batches have independent noise.
-    batch = zlib.crc32(rows.X[:100].tobytes() + rows.offset[:100].tobytes())
+    batch = zlib.crc32(_numbers(rows.X[:100]).tobytes() + rows.offset[:100].tobytes())
     family, rng = record.model.family, np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[batch]))
     for positions, eta in linear_predictors(record, rows):
         expected = eta if kind == "link" else family.mean(eta)
@@ -74,6 +83,8 @@ def prediction_table(record: Record, rows: NewRows, kind: str, level: float, see
     values = np.full((len(rows.index), 3), np.nan)
     for positions, expected, draws in _predictions(record, rows, kind, seed):
         values[positions] = np.vstack([expected.mean(axis=0), interval(draws, level, discrete=kind == "response")]).T
+    if record.moments and (kind == "link" or record.model.family.linear_name is None):
+        values[rows.positions, 0] = rows.X @ record.means[1:] + record.means[0] + rows.offset  # over every draw
     return pd.DataFrame(values, rows.index, ["mean", "lower", "upper"])
 
 

@@ -10,17 +10,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy import sparse
 
 from hsstan.convergence import Diagnostics
+from hsstan.design.numeric import Selection
 from hsstan.design.recipe import Recipe
 from hsstan.errors import InputError
 from hsstan.families import FAMILIES, Family
+from hsstan.mixing import Moments
 from hsstan.priors import PRIORS, BasePriors, Prior
 from hsstan.results.groups import draw_groups
 from hsstan.results.record import Model, Record
 from hsstan.version import __version__
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_SPARSE_PARTS = ("data", "indices", "indptr")
 
 
 def write(record: Record, path: Path) -> None:
@@ -28,13 +32,16 @@ def write(record: Record, path: Path) -> None:
     if not path.parent.is_dir() or path.is_dir():
         raise InputError(f"Cannot save to {str(path)!r}. Give a file name in a folder that exists.")
     index = record.index.to_numpy() if record.index.dtype.kind in "iu" else np.array([*map(str, record.index)], object)
-    constants = {
-        "X": (("row", "term"), record.X),
+    constants: dict[str, Any] = {
         "offset": ("row", record.offset),
         "index": ("row", index),
         "sd": ("term", record.sd),
         "shrinkage": ("term", record.shrinkage),
     }
+    if isinstance(record.X, np.ndarray):
+        constants["X"] = ("row", "term"), record.X
+    else:
+        constants |= {f"X_{part}": (f"{part}_entry", getattr(record.X, part)) for part in _SPARSE_PARTS}
     attributes = {
         "hsstan_format": FORMAT_VERSION,
         "hsstan_version": __version__,
@@ -46,6 +53,8 @@ def write(record: Record, path: Path) -> None:
         "observed_data": xr.Dataset({"y": ("row", record.y)}),
         "constant_data": xr.Dataset(constants),
     }
+    if record.moments:
+        groups["moments"] = xr.Dataset({name: ("coefficient", values) for name, values in vars(record.moments).items()})
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".hsstan-") as folder:
         partial = Path(folder, "fit.nc")
         xr.DataTree.from_dict(groups).to_netcdf(partial, engine="h5netcdf")
@@ -73,10 +82,16 @@ def read(path: Path) -> Record:
 
 
 def _record(tree: xr.DataTree) -> Record:
+    """Format 2 only added to format 1, and what that lacks has a default."""
+
     def arrays(group: str) -> dict[str, Any]:
         return {str(name): variable.to_numpy() for name, variable in tree.children[group].data_vars.items()}
 
     constants = arrays("constant_data")
+    if "X" not in constants:
+        parts = tuple(constants.pop(f"X_{part}") for part in _SPARSE_PARTS)
+        constants["X"] = sparse.csc_array(parts, shape=(len(constants["offset"]), len(constants["sd"])))
+        constants["X"].check_format()  # products do not check their indices
     return Record(
         model=_model_from_json(json.loads(tree.attrs["model"])),
         y=arrays("observed_data")["y"],
@@ -84,6 +99,7 @@ def _record(tree: xr.DataTree) -> Record:
         posterior=arrays("posterior"),
         stats={name: values.astype(float) for name, values in arrays("sample_stats").items()},
         diagnostics=Diagnostics(**json.loads(tree.attrs["diagnostics"])),
+        moments=Moments(**arrays("moments")) if "moments" in tree.children else None,
         **constants,
     )
 
@@ -101,9 +117,9 @@ def _model_to_json(model: Model) -> dict[str, Any]:
 
 
 def _model_from_json(stored: dict[str, Any]) -> Model:
-    family, prior, columns = stored["family"], stored["prior"], stored["matrix_columns"]
+    family, prior, recipe, columns = (stored[name] for name in ("family", "prior", "recipe", "matrix_columns"))
     restored: dict[str, Any] = {
-        "recipe": Recipe.from_json(stored["recipe"]),
+        "recipe": Recipe.from_json(recipe) if "blocks" in recipe else Selection.from_json(recipe, columns),
         "family": FAMILIES[family["name"]](**family["options"]),
         "prior": prior and PRIORS[prior["name"]](**prior["options"]),
         "base_priors": BasePriors(**stored["base_priors"]),

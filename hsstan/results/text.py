@@ -7,8 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from hsstan.labels import shortened
 from hsstan.results.record import Record
-from hsstan.results.summary import describe, interval, largest_terms
+from hsstan.results.summary import describe, describe_terms, interval, largest_terms
 
 _WIDTH, _SHOWN, _LEVEL = 100, 10, 0.9
 
@@ -39,25 +40,16 @@ def _figure(value: float) -> str:
     return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
 
 
-def _shortened(text: str, width: int) -> str:
-    return text if len(text) <= width else text[: width - 3] + "..."
-
-
 def _facts(record: Record) -> Iterator[tuple[str, str]]:
     model, base, diagnostics = record.model, record.model.base_priors, record.diagnostics
     n_free = int(model.recipe.free().sum())
-    yield "Formula", _shortened(" ".join((model.formula or f"{model.response} ~ the columns of X").split()), 170)
+    yield "Formula", shortened(" ".join((model.formula or f"{model.response} ~ the columns of X").split()), 170)
     yield "Family", model.family.describe()
     dropped = f" ({model.n_dropped:,} with missing values dropped)" * bool(model.n_dropped)
     yield "Data", f"{len(record.y):,} rows{dropped}; {len(model.terms) - n_free:,} shrunk and {n_free:,} free columns"
     priors = []
     if model.prior:
-        slab = model.prior.slab
-        priors.append(
-            f"{type(model.prior).__name__}, global scale {model.global_scale:.3g}"
-            + " x sigma" * model.family.has_sigma
-            + (f", slab scale {slab.scale:g} with {slab.df:g} df" if slab else "")
-        )
+        priors.append(model.prior.describe(f"{model.global_scale:.3g}" + " x sigma" * model.family.has_sigma))
     priors += [f"free normal(0, {base.free_scale:g})"] * bool(n_free) + [
         f"intercept t(3, scale {base.intercept_scale:g})"
     ]
@@ -67,19 +59,23 @@ def _facts(record: Record) -> Iterator[tuple[str, str]]:
         effective = record.stats["effective_nonzero"].ravel()
         lower, upper = interval(effective, _LEVEL)
         found = f"{effective.mean():,.1f} effective ({lower:,.1f} to {upper:,.1f})"
-        yield "Non-zeros", f"{found} against {round(model.expected_nonzero or 0, 1):,g} expected"
+        guess = "" if model.expected_nonzero is None else f" against {round(model.expected_nonzero, 1):,g} expected"
+        yield "Non-zeros", found + guess
     stored = record.posterior["intercept"].shape[1]
     thinned = f" ({stored:,} kept)" * (stored < diagnostics.iterations)
-    chains = f"{diagnostics.chains} chains of {diagnostics.iterations:,} draws{thinned}"
+    unit = "chains" if diagnostics.pareto_k is None else "paths"
+    chains = f"{diagnostics.chains} {unit} of {diagnostics.iterations:,} draws{thinned}"
     yield "Sampling", f"{model.method}, {chains}, seed {model.seed}"
 
 
 def _effects(record: Record) -> tuple[str, pd.DataFrame]:
     terms, shown = record.model.terms, largest_terms(record, _SHOWN)
-    others = {"(Intercept)": "intercept"} | ({"(sigma)": "sigma"} if record.model.family.has_sigma else {})
-    draws = np.dstack([record.posterior["beta"][..., shown], *(record.posterior[name] for name in others.values())])
-    names = [*(_shortened(terms[position], 40) for position in shown), *others]
-    table = pd.DataFrame(describe(draws, _LEVEL).T, names, ["mean", "sd", "lower", "upper"])
+    others = {"(Intercept)": describe_terms(record, None, _LEVEL)}
+    if record.model.family.has_sigma:
+        others["(sigma)"] = describe(record.posterior["sigma"][..., None], _LEVEL)
+    values = np.hstack([describe_terms(record, shown, _LEVEL), *others.values()])
+    names = [*(shortened(terms[position]) for position in shown), *others]
+    table = pd.DataFrame(values.T, names, ["mean", "sd", "lower", "upper"])
     table["shrinkage"] = [f"{value:.2f}" for value in record.shrinkage[shown]] + [""] * len(others)
     count = (
         f"The {len(shown)} largest of {len(terms):,} effects" if len(shown) < len(terms) else "Effects, largest first"
@@ -98,4 +94,7 @@ def _remarks(record: Record) -> Iterator[str]:
             f"expected {expected:,.3g}. If many effects are real, these intervals are too narrow: "
             "refit with a larger expected_nonzero."
         )
+    if record.moments:
+        kept = record.posterior["intercept"].size
+        yield f"Means and sds cover every draw. Intervals rest on the {kept:,} draws that fit in memory."
     yield from (f"Note: {note}" for note in record.model.notes)

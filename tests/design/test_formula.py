@@ -40,9 +40,9 @@ def labels(formula, table):
 def test_columns_equal_formulaics(trial, right):
     expected = formulaic.model_matrix(right, trial).drop(columns="Intercept")
     design = design_of(f"y ~ {right}", trial)
-    assert design.X.shape == expected.shape
+    assert design.matrix().shape == expected.shape
     names = [name.replace("^", " ** ") for name in design.recipe.labels()]
-    assert_allclose(design.X, expected[names].to_numpy(float), atol=1e-10)
+    assert_allclose(design.matrix(), expected[names].to_numpy(float), atol=1e-10)
 
 
 def test_free_terms_appear_once_and_the_response_not_at_all(table):
@@ -83,13 +83,13 @@ def test_levels_match_however_they_are_stored(small):
     doses, names = np.resize([0.1, 2], 100), np.resize(["e\u0301", "\u00e9", "a"], 100)
     design = design_of("y ~ C(dose) + name", small.assign(dose=np.float32(doses), name=names))
     assert design.recipe.labels() == ["C(dose)[T.2]", "name[T.\u00e9]"]
-    assert_array_equal(replay(design.recipe, small.assign(dose=doses, name=names), "error")[0], design.X)
+    assert_array_equal(replay(design.recipe, small.assign(dose=doses, name=names), "error")[0], design.matrix())
 
 
 def test_arithmetic_and_comparisons(trial):
     design = design_of("log(t) ~ I(-x1^2 + 2 * (x2 - 1) / 4) + I(x3 > 0) + I(arm == 'b') + offset(2 * x4)", trial)
     expected = np.c_[-(trial.x1**2) + (trial.x2 - 1) / 2, trial.x3 > 0, trial.arm == "b"]
-    assert_allclose(design.X, expected)
+    assert_allclose(design.matrix(), expected)
     assert_allclose(design.offset, 2 * trial.x4)
     assert_allclose(design.response, np.log(trial.t))
 
@@ -99,7 +99,7 @@ def test_odd_names_are_ordinary_predictors(small):
     data = small.drop(columns=["age", "sex"]).set_axis(["y", *names], axis=1)
     design = design_of("y ~ .", data)
     assert design.recipe.labels() == names
-    assert_array_equal(design.X, data[names])
+    assert_array_equal(design.matrix(), data[names])
 
 
 def test_similar_names_keep_their_own_scaling(rng):
@@ -112,7 +112,7 @@ def test_similar_names_keep_their_own_scaling(rng):
 @pytest.mark.parametrize("values", [[1.5, 2.0, 3.1], ["1.5", " 2.0", "3.1"]])
 def test_numbers_held_as_objects_are_one_column(values):
     data = pd.DataFrame({"y": [1.0, 3, 2], "x1": pd.Series(values, dtype=object)})
-    assert_array_equal(design_of("y ~ x1", data).X, [[1.5], [2.0], [3.1]])
+    assert_array_equal(design_of("y ~ x1", data).matrix(), [[1.5], [2.0], [3.1]])
 
 
 @pytest.mark.parametrize("term", ["x4", "scale(x4)", "center(x4)"])
@@ -122,7 +122,7 @@ def test_numbers_held_as_objects_are_one_column(values):
 def test_a_constant_column_is_left_out(table, term, values):
     design = design_of(f"y ~ free(age + sex) + {term} + .", table.assign(x4=values))
     assert design.constant == [term]
-    assert design.X.shape == (100, 2 + 104)
+    assert design.matrix().shape == (100, 2 + 104)
     assert replay(design.recipe, table.drop(columns="x4"), "error")[0].shape == (100, 106)
 
 
@@ -130,12 +130,12 @@ def test_a_long_formula_gives_the_same_design_as_a_dot():
     data = markers(n=50, p=5000).drop(columns=["age", "sex"])
     written, dot = design_of("y ~ " + " + ".join(data.columns[1:]), data), design_of("y ~ .", data)
     assert written.recipe == dot.recipe
-    assert_array_equal(written.X, dot.X)
+    assert_array_equal(written.matrix(), dot.matrix())
 
 
 def test_missing_values_in_unused_columns_do_not_count(table):
     table.loc[:10, "x9"] = np.nan
-    assert len(design_of("y ~ x1 + x2", table).X) == 100
+    assert len(design_of("y ~ x1 + x2", table).matrix()) == 100
 
 
 @seeded
@@ -160,5 +160,5 @@ def test_any_formula_replays_exactly_or_is_an_input_error(pieces):
     except InputError:
         return
     X, offset, _ = replay(Recipe.from_json(design.recipe.to_json()), data.iloc[[5, 0], ::-1], "error")
-    assert_array_equal(X, design.X[[5, 0]])
+    assert_array_equal(X, design.matrix()[[5, 0]])
     assert_array_equal(offset, design.offset[[5, 0]])

@@ -13,6 +13,7 @@ from hsstan.engines import regression
 from hsstan.engines.cmdstan.programs import Marginal
 from hsstan.engines.rounds import Plan
 from hsstan.progress import Progress
+from tests import textbook
 from tests.support import problem_of
 
 N, FREE, SHRUNK, RANKED, THIN = 30, 1, 6, 39, 15
@@ -25,8 +26,8 @@ def simulate(rng, family, prior):
     problem = problem_of(X, np.zeros(N), family, prior, n_free=FREE, offset=0.3 * rng.normal(size=N))
     base = problem.base
     sigma = base.sigma_scale * abs(rng.standard_t(3)) if family.has_sigma else 1.0
-    tau = problem.global_scale * sigma * abs(rng.standard_cauchy())
-    beta = np.append(rng.normal(0, base.free_scale, FREE), prior.draw_coefficients(rng, SHRUNK, tau))
+    scales = textbook.draw_scales(rng, prior, SHRUNK, problem.global_scale * sigma)
+    beta, tau = rng.normal(0, np.append([base.free_scale] * FREE, scales.sd)), np.exp(scales.log_tau)
     intercept = problem.intercept_location + base.intercept_scale * rng.standard_t(3)
     y = family.draw(rng, problem.offset + intercept + problem.X @ beta, sigma)
     return replace(problem, y=y), {"intercept": intercept, "beta": beta, "tau": tau, "sigma": sigma}
@@ -38,7 +39,7 @@ def quantities(problem, intercept, beta, tau, sigma=1.0, slab=None):
     return np.array(values if problem.family.has_sigma else values[:-1])
 
 
-def p_values(family, prior, repeats, spoil=lambda problem: problem):
+def p_values(family, prior, repeats, method="nuts", spoil=lambda problem: problem):
     """Chi-square tests of the ranks, in ten bins."""
     rng, ranks = np.random.default_rng(0), []
     while len(ranks) < repeats:
@@ -47,8 +48,9 @@ def p_values(family, prior, repeats, spoil=lambda problem: problem):
             continue
         plan = Plan(chains=1, draws=RANKED * THIN, min_ess=50, seed=len(ranks), cores=1)
         with threadpool_limits(1):
-            run, _ = regression.sample_regression(
+            run, *_ = regression.sample_regression(
                 spoil(problem),
+                method,
                 lambda intercept, beta, scales: {"intercept": intercept, "beta": beta} | scales,
                 list("abcdefg"),
                 plan,
@@ -83,11 +85,26 @@ def test_long_calibration(monkeypatch, program, prior):
     assert_calibrated(monkeypatch, program, prior, repeats=400)
 
 
+@pytest.mark.calibration
+@pytest.mark.parametrize(
+    "prior", [hsstan.RegularizedHorseshoe(), hsstan.R2D2(a=0.3, b=2), hsstan.Ridge()], ids=lambda prior: prior.name
+)
+@pytest.mark.parametrize("family", textbook.FAMILIES, ids=lambda family: family.likelihood)
+def test_long_calibration_of_gibbs(family, prior):
+    found = p_values(family, prior, 400, "gibbs")
+    print(found)
+    assert min(found.values()) > 0.01 / 66  # 1% over its 66 tests
+
+
+def test_short_calibration_of_gibbs():
+    assert min(p_values(hsstan.Gaussian(), hsstan.RegularizedHorseshoe(), 50, "gibbs").values()) > 0.01 / 66
+
+
 def test_short_calibration(monkeypatch):
     assert_calibrated(monkeypatch, "gaussian", hsstan.RegularizedHorseshoe(), repeats=50)
 
 
 def test_calibration_catches_a_sampler_that_ignores_the_data():
     family, prior, rng = hsstan.Bernoulli(), hsstan.RegularizedHorseshoe(), np.random.default_rng(1)
-    found = p_values(family, prior, 50, lambda problem: replace(problem, y=rng.permutation(problem.y)))
+    found = p_values(family, prior, 50, spoil=lambda problem: replace(problem, y=rng.permutation(problem.y)))
     assert found["log likelihood"] < 0.01 / 69

@@ -21,7 +21,7 @@ class Autoregression:
     apart: float = 0.0
     safe_step: float = 1.0
     slow: bool = False
-    warmup_iterations = 1
+    warmup_iterations, batch = 1, 300
 
     def start(self, rng, advance):
         return 0.0, self.apart * rng.normal(), 1.0
@@ -93,11 +93,11 @@ def test_a_higher_target_extends_the_same_chains():
 
 
 def test_thinning_keeps_even_spacing_and_counts_everything():
-    store, done = Store(chains=1, most=10), 0
+    store, done = Store(chains=1, most=10, width=1), 0
     for length in (7, 5, 9, 13, 3):
         numbers = np.arange(done, done := done + length, dtype=float)
         stats = {"energy": numbers, "diverging": numbers % 2, "reached_max_treedepth": 0 * numbers}
         store.add(0, Draws({"beta": numbers[:, None], "intercept": numbers}, stats, {"mean": numbers}))
-    assert_array_equal(store.posterior()["intercept"], [np.arange(0, 37, 4)])
     assert store.means()["mean"] == 18
     assert store.diagnose(["x"], 400).divergences == 18
+    assert_array_equal(store.close()[0]["intercept"], [np.arange(0, 37, 4)])

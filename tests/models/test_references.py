@@ -7,22 +7,30 @@ import numpy as np
 import pytest
 
 import hsstan
-from benchmarks.cases import DEFAULT_CASES, load_table
+from benchmarks.cases import SUITES, load_table
 from hsstan.engines import regression
 from tests.support import SHARED, fit, needs_shared
 
 
 @needs_shared
-@pytest.mark.parametrize("name", ["diabetes", "diabetes, marginal", "sonar", "birthwt"])
-def test_agrees_with_brms(monkeypatch, name):
-    if name.endswith("marginal"):
-        monkeypatch.setattr(regression, "_EASY_STEPS", 0)
-        monkeypatch.setattr(regression, "_MARGINAL_STEPS", 0)
-    reference = json.loads((SHARED / "references" / f"{name.split(',')[0]}.json").read_text())
+@pytest.mark.parametrize("name", ["diabetes", "sonar", "birthwt"])
+@pytest.mark.parametrize("method", ["nuts", "gibbs"])
+def test_agrees_with_brms(name, method):
+    assert agreeing_fit(name, method).method == method
+
+
+@needs_shared
+def test_the_marginal_program_agrees_with_brms(monkeypatch):
+    monkeypatch.setattr(regression, "_EASY_STEPS", 0)
+    monkeypatch.setattr(regression, "_MARGINAL_STEPS", 0)
+    assert "tall_evidence" in agreeing_fit("diabetes", "nuts").stan_code
+
+
+def agreeing_fit(name, method):
+    reference = json.loads((SHARED / "references" / f"{name}.json").read_text())
     prior = hsstan.RegularizedHorseshoe(global_scale=reference["global_scale"])
     data = SHARED / "data" / reference["data"]
-    result = fit(reference["formula"], data, family=reference["family"], prior=prior, min_ess=2000)
-    assert ("tall_evidence" in result.stan_code) == name.endswith("marginal")
+    result = fit(reference["formula"], data, family=reference["family"], prior=prior, method=method, min_ess=2000)
     posterior = result.idata.posterior
     pairs = [(posterior["beta"].sel(term=term), expected) for term, expected in reference["beta"].items()]
     pairs += [(np.log(posterior["tau"]), reference["log_tau"])]
@@ -33,9 +41,10 @@ def test_agrees_with_brms(monkeypatch, name):
         assert abs(draws.mean() - expected["mean"]) < 0.05 * expected["sd"] + 4 * error, variable.coords
         assert 0.015 < (draws < expected["q05"]).mean() < 0.085, variable.coords
         assert 0.015 < (draws > expected["q95"]).mean() < 0.085, variable.coords
+    return result
 
 
-@pytest.mark.parametrize("name", DEFAULT_CASES)
+@pytest.mark.parametrize("name", [*SUITES["general"].cases, *SUITES["wide"].cases])
 def test_converges_by_default(name):
     table = hsstan.datasets.load(name) if name in hsstan.datasets.names() else load_table(name, SHARED / "data")
     if table is None:

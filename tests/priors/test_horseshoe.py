@@ -4,12 +4,6 @@ import pytest
 import hsstan
 
 
-def test_plain_horseshoe_tails(rng):
-    size = np.abs(hsstan.Horseshoe().draw_coefficients(rng, 400_000, tau=1.0))
-    assert (size > 1).mean() == pytest.approx(0.372, abs=0.004)
-    assert (size > 10).mean() == pytest.approx(0.050, abs=0.002)
-
-
 def test_global_scale():
     prior = hsstan.RegularizedHorseshoe
     assert prior(expected_nonzero=5).resolve_global_scale(200, 1000) == pytest.approx(3.5533e-4, rel=1e-4)

@@ -26,7 +26,8 @@ def saved(base_fit, tmp_path):
 def assert_round_trip(fit, data, folder):
     fit.save(folder / "a fit.nc")
     loaded = hsstan.load(folder / "a fit.nc")
-    assert (str(loaded), loaded.diagnostics(), loaded.stan_code) == (str(fit), fit.diagnostics(), fit.stan_code)
+    assert (str(loaded), loaded.stan_code) == (str(fit), fit.stan_code)
+    np.testing.assert_equal(vars(loaded.diagnostics()), vars(fit.diagnostics()))
     assert (loaded.family, loaded.prior, loaded.seed) == (fit.family, fit.prior, fit.seed)
     pd.testing.assert_frame_equal(loaded.summary(per_sd=True), fit.summary(per_sd=True))
     pd.testing.assert_frame_equal(loaded.predict(data, kind="response"), fit.predict(data, kind="response"))
@@ -46,6 +47,22 @@ def test_a_formula_fit_comes_back_whole(small, tmp_path):
 def test_a_binary_matrix_fit_comes_back_whole(small, tmp_path):
     X = small[["x1", "x4"]].to_numpy()
     assert_round_trip(hsstan.fit_matrix(X, small.y > 3, free=[0, 1], seed=1, progress=False), X, tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore::hsstan.DataWarning", "ignore::hsstan.ConvergenceWarning")
+@pytest.mark.parametrize("most_numbers", [2**28, 2000])
+def test_a_sparse_fit_comes_back_whole(monkeypatch, tmp_path, most_numbers):
+    monkeypatch.setattr("hsstan.engines.store.MOST_NUMBERS", most_numbers)
+    X, y = support.sparse_study(n=60, p=30, density=0.05)
+    options = {"family": hsstan.Bernoulli(link="probit"), "prior": hsstan.R2D2(), "draws": 100, "progress": False}
+    fit = hsstan.fit_matrix(X, y > 0, seed=1, **options)
+    assert len(fit.terms) < 30
+    assert_round_trip(fit, X, tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore::hsstan.ConvergenceWarning")
+def test_an_approximation_comes_back_whole(small, tmp_path):
+    assert_round_trip(support.fit("y ~ .", small, method="pathfinder", draws=50), small, tmp_path)
 
 
 def test_it_predicts_elsewhere_without_cmdstan(base_fit, saved, table, tmp_path):
@@ -87,20 +104,26 @@ def test_a_newer_format_asks_for_an_upgrade(saved):
         hsstan.load(saved)
 
 
-def test_format_1_still_opens():
+@pytest.mark.parametrize(("number", "prior"), [(1, "RegularizedHorseshoe"), (2, "DirichletLaplace")])
+def test_every_format_still_opens(number, prior):
     """The files in ``stored/`` were written once, by the release that introduced their format. Never rewrite them."""
-    fit = hsstan.load(STORED / "format_1.nc")
-    expected = pd.read_csv(STORED / "format_1.csv")
+    fit = hsstan.load(STORED / f"format_{number}.nc")
+    expected = pd.read_csv(STORED / f"format_{number}.csv")
     assert_allclose(fit.predict(expected), expected[["mean", "lower", "upper"]], rtol=1e-10)
     assert fit.summary().index.tolist() == ["(Intercept)", *fit.terms]
-    assert "RegularizedHorseshoe" in str(fit)
+    assert prior in str(fit)
 
 
 def test_a_wide_fit_loads_and_summarises_in_bounded_memory(base_fit, rng, tmp_path):
     p, record = 2000, base_fit._record
     design = support.design_of("y ~ . - age - sex", support.markers(p=p))
     beta = rng.normal(size=(*record.posterior["intercept"].shape, p))
-    columns = {"X": design.X, "sd": np.ones(p), "shrinkage": np.ones(p), "posterior": record.posterior | {"beta": beta}}
+    columns = {
+        "X": design.matrix(),
+        "sd": np.ones(p),
+        "shrinkage": np.ones(p),
+        "posterior": record.posterior | {"beta": beta},
+    }
     hsstan.Fit(replace(record, model=replace(record.model, recipe=design.recipe), **columns)).save(tmp_path / "wide.nc")
     tracemalloc.start()
     try:

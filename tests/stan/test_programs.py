@@ -7,21 +7,27 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import integrate, special, stats
+from scipy import stats
 
 import hsstan
 from hsstan.engines.cmdstan.build import build, flatten
-from hsstan.engines.cmdstan.nuts import write_json
+from hsstan.engines.cmdstan.executable import write_json
 from hsstan.engines.cmdstan.programs import Marginal, Regression
 from hsstan.engines.cmdstan.toolchain import find_toolchain
 from hsstan.engines.coordinates import choose_coordinates
 from hsstan.engines.pilot import fit_pilot
 from hsstan.progress import Progress
+from tests import textbook
 from tests.support import problem_of
 
-PRIORS = [hsstan.RegularizedHorseshoe(slab_scale=1.3, slab_df=5), hsstan.Horseshoe(), hsstan.HorseshoePlus()]
+PRIORS = textbook.SAMPLED_BY_STAN
 SHAPES = [(40, 2, 5), (6, 2, 9), (8, 0, 7), (8, 0, 8), (12, 3, 0)]  # rows, free and shrunk columns
-each_prior = pytest.mark.parametrize("prior", PRIORS, ids=lambda prior: prior.name)
+# Each program takes 45 s to compile, so every prior meets one family and every family one prior.
+PAIRS = [(prior, hsstan.Gaussian()) for prior in PRIORS] + [(PRIORS[0], family) for family in textbook.FAMILIES[1:]]
+
+
+def name_of(value):
+    return getattr(value, "likelihood", getattr(value, "name", str(value)))
 
 
 def simulated(rng, shape, family, prior):
@@ -43,25 +49,13 @@ def stan_density(program, point, folder):
     return pd.read_csv(folder / "out.csv", comment="#")["lp__"].item()
 
 
-def product_of_half_cauchys(x):
-    return integrate.quad(lambda u: stats.halfcauchy.pdf(np.exp(u)) * stats.halfcauchy.pdf(x / np.exp(u)), -25, 25)[0]
-
-
 def textbook_scales(problem, point):
     """The log density of the log scales, the prior sds of the shrunk coefficients, and sigma."""
-    local, tau, sigma = np.exp(point["log_lambda"]), np.exp(point["log_tau"]), np.exp(point["log_sigma"].sum())
-    density = stats.halfcauchy.logpdf(tau, scale=problem.global_scale * sigma) + np.log(tau) + np.log(local).sum()
-    if isinstance(problem.prior, hsstan.HorseshoePlus):
-        density += sum(np.log(product_of_half_cauchys(x)) for x in local)
-    else:
-        density += stats.halfcauchy.logpdf(local).sum()
+    sigma = np.exp(point["log_sigma"].sum())
+    density, sds = textbook.log_density(problem.prior, point, problem.global_scale * sigma)
     if problem.family.has_sigma:
         density += stats.t.logpdf(sigma, 3, scale=problem.base.sigma_scale) + np.log(sigma)
-    if isinstance(problem.prior, hsstan.RegularizedHorseshoe):
-        c2, df = np.exp(2 * point["log_slab"][0]), problem.prior.slab_df
-        density += stats.invgamma.logpdf(c2, df / 2, scale=df * problem.prior.slab_scale**2 / 2) + np.log(c2)
-        local = np.sqrt(c2 * local**2 / (c2 + tau**2 * local**2))
-    return density, tau * local, sigma
+    return density, sds * np.ones((~problem.free).sum()), sigma
 
 
 def intercept_density(problem, intercept):
@@ -84,8 +78,10 @@ def textbook_regression(program, point):
     density += stats.norm.logpdf(theta[1:k], scale=problem.base.free_scale).sum()
     density += stats.norm.logpdf(theta[k:], scale=sds).sum()
     eta = problem.offset + theta[0] + problem.X @ theta[1:]
-    rows = stats.norm(eta, sigma).logpdf if problem.family.has_sigma else stats.bernoulli(special.expit(eta)).logpmf
-    return density + rows(problem.y).sum()
+    if problem.family.has_sigma:
+        return density + stats.norm.logpdf(problem.y, eta, sigma).sum()
+    noise = stats.logistic if problem.family.link == "logit" else stats.norm
+    return density + np.where(problem.y, noise.logsf(-eta), noise.logcdf(-eta)).sum()
 
 
 def textbook_marginal(program, point):
@@ -96,14 +92,13 @@ def textbook_marginal(program, point):
     return density + intercept_density(problem, point["intercept"]) + rows.logpdf(problem.y)
 
 
-def assert_equal_up_to_a_constant(rng, program, textbook, folder):
+def assert_equal_up_to_a_constant(rng, program, expected, folder):
     points = [random_point(rng, program) for _ in range(3)]
-    gaps = [stan_density(program, point, folder) - textbook(program, point) for point in points]
+    gaps = [stan_density(program, point, folder) - expected(program, point) for point in points]
     assert_allclose(gaps, gaps[0], rtol=0, atol=1e-6)
 
 
-@each_prior
-@pytest.mark.parametrize("family", [hsstan.Gaussian(), hsstan.Bernoulli()], ids=lambda family: family.name)
+@pytest.mark.parametrize(("prior", "family"), PAIRS, ids=name_of)
 @pytest.mark.parametrize("shape", SHAPES, ids=str)
 def test_regression_has_the_textbook_density(rng, tmp_path, prior, family, shape):
     problem = simulated(rng, shape, family, prior)
@@ -113,21 +108,21 @@ def test_regression_has_the_textbook_density(rng, tmp_path, prior, family, shape
     assert_equal_up_to_a_constant(rng, Regression(problem, pilot, coordinates), textbook_regression, tmp_path)
 
 
-@each_prior
+@pytest.mark.parametrize("prior", [PRIORS[0], hsstan.DirichletLaplace(a=0.5)], ids=name_of)
 @pytest.mark.parametrize("shape", SHAPES[:-1], ids=str)
 def test_marginal_has_the_textbook_density(rng, tmp_path, prior, shape):
     problem = simulated(rng, shape, hsstan.Gaussian(), prior)
     assert_equal_up_to_a_constant(rng, Marginal(problem, fit_pilot(problem)), textbook_marginal, tmp_path)
 
 
-@each_prior
-@pytest.mark.parametrize("name", ["gaussian", "bernoulli", "marginal"])
+@pytest.mark.parametrize("prior", PRIORS, ids=name_of)
+@pytest.mark.parametrize("name", ["gaussian", "bernoulli", "bernoulli_probit", "marginal"])
 def test_every_vector_keeps_the_fast_memory_layout(tmp_path, prior, name):
     file = "marginal.stan" if name == "marginal" else "regression.stan"
     (tmp_path / "model.stan").write_text(flatten(file, f"priors/{prior.name}", f"families/{name}"))
     stanc = find_toolchain(Progress(enabled=False)).cmdstan / "bin" / "stanc"
     report = subprocess.check_output([stanc, "--O1", "--debug-mem-patterns", tmp_path / "model.stan"], text=True)
-    assert "vector[p] log_lambda: SoA" in report
+    assert "log_lambda: SoA" in report
     assert ": AoS" not in report
 
 

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hsstan.engines.cmdstan.cache import cache_folder, make_once
+from hsstan.engines.cache import cache_folder, make_once
 from hsstan.engines.cmdstan.toolchain import Toolchain, find_toolchain
 from hsstan.engines.processes import CommandFailed, Processes
 from hsstan.errors import ToolchainError

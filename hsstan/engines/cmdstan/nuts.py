@@ -1,22 +1,16 @@
 """One chain of NUTS, a round at a time. Each round is one CmdStan process."""
 
-import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
 
 import numpy as np
-import orjson
 
 from hsstan.arrays import Floats
-from hsstan.engines.cmdstan.build import build
-from hsstan.engines.cmdstan.programs import Program
-from hsstan.engines.problem import Coefficients
-from hsstan.engines.processes import CommandFailed, Processes
+from hsstan.engines.cmdstan.executable import Executable
+from hsstan.engines.problem import Report
+from hsstan.engines.rounds import ROUND
 from hsstan.engines.store import Draws
-from hsstan.errors import SamplingError
-from hsstan.progress import Advance, Progress
+from hsstan.progress import Advance
 
 MAX_DEPTH = 10
 # Warm-up iterations: to reach the posterior, to learn the metric there, and to tune the step under that metric.
@@ -25,9 +19,6 @@ _MOST_WINDOWS = 8
 # CmdStan's columns before the parameters, under ArviZ's names.
 _STATS = ("lp", "acceptance_rate", "step_size", "tree_depth", "n_steps", "diverging", "energy")
 
-# Turns a round's coefficients and sampler statistics into what is stored.
-Report = Callable[[np.random.Generator, Coefficients, dict[str, Floats]], Draws]
-
 
 @dataclass(frozen=True)
 class State:
@@ -35,15 +26,6 @@ class State:
     inverse_metric: Floats
     step_size: float
     leapfrogs: float  # per transition, lately
-
-
-def write_json(path: Path, values: dict[str, Any]) -> None:
-    # orjson takes contiguous arrays itself, and passes any other array or number to ``default``.
-    path.write_bytes(orjson.dumps(values, default=_contiguous, option=orjson.OPT_SERIALIZE_NUMPY))
-
-
-def _contiguous(value: Any) -> Any:
-    return np.ascontiguousarray(value) if np.ndim(value) else float(value)
 
 
 def _longest_trajectories(step_size: float) -> float:
@@ -57,31 +39,20 @@ def _longest_trajectories(step_size: float) -> float:
 
 
 class Nuts:
-    """Samples a program whose parameters are all unconstrained. Building one compiles the program if need be."""
-
     warmup_iterations = _APPROACH + _METRIC + _STEP
+    batch = ROUND
 
-    def __init__(
-        self, program: Program, report: Report, patience: float, folder: Path, processes: Processes, progress: Progress
-    ) -> None:
-        """``patience`` is the number of leapfrog steps a transition beyond which another program would be faster."""
-        self.program, self.code, self._report, self._patience = program, program.code(), report, patience
-        self._binary = build(self.code, progress=progress).path
-        self._folder, self._processes = Path(tempfile.mkdtemp(dir=folder)), processes
-        write_json(self._folder / "data.json", program.data())
-        self._guesses = program.guesses()
-        self._ends = np.cumsum([guess.mean.size for guess in self._guesses.values()])[:-1]
+    def __init__(self, executable: Executable, report: Report, patience: float) -> None:
+        """``patience`` is the number of leapfrog steps a transition beyond which another sampler would be faster."""
+        self.executable, self._report, self._patience = executable, report, patience
 
     def start(self, rng: np.random.Generator, advance: Advance) -> State:
-        """Warm up from a point drawn wider than the pilot's posterior.
+        """The program's coordinates are close to standard already, so one short window corrects the metric.
 
-        The program's coordinates are close to standard already, so one short window corrects the metric.
         It is repeated while the chain is still on its way.
         """
-        guesses = self._guesses.values()
-        mean = np.concatenate([guess.mean.ravel() for guess in guesses])
-        sd = np.concatenate([np.broadcast_to(guess.sd, guess.mean.size) for guess in guesses])
-        state = State(mean + sd * rng.uniform(-2, 2, len(mean)), sd**2, 0.7 * len(mean) ** -0.25, 31)
+        sd = self.executable.sd
+        state = State(self.executable.dispersed_start(rng), sd**2, 0.7 * len(sd) ** -0.25, 31)
         for _ in range(_MOST_WINDOWS):
             state, positions, lp = self._adapt(state, _APPROACH + _METRIC, rng, advance)
             # So few draws give noisy variances: keep the guess, except where they clearly contradict it.
@@ -89,7 +60,7 @@ class Nuts:
             state = replace(state, inverse_metric=sd**2 * np.exp(surprise**3 / (surprise**2 + 0.25)))
             # A settled log density has an sd of about sqrt(d / 2) in d dimensions.
             early, late = np.array_split(lp[_APPROACH:], [_METRIC // 4])
-            if abs(early.mean() - late.mean()) < 2.5 * np.sqrt(len(mean) / 2) and surprise.min() > -5:
+            if abs(early.mean() - late.mean()) < 2.5 * np.sqrt(len(sd) / 2) and surprise.min() > -5:
                 break
         state = self._adapt(state, _STEP, rng, advance)[0]
         return replace(state, step_size=_longest_trajectories(state.step_size))
@@ -97,10 +68,9 @@ class Nuts:
     def advance(self, state: State, iterations: int, rng: np.random.Generator, advance: Advance) -> tuple[State, Draws]:
         method = ["num_warmup=0", f"num_samples={iterations}", "adapt", "engaged=false"]
         positions, stats = self._run(state, method, iterations, rng, advance)
-        parameters = dict(zip(self._guesses, np.hsplit(positions, self._ends), strict=True))
         stats["reached_max_treedepth"] = 1.0 * (stats["tree_depth"] == MAX_DEPTH)
         state = replace(state, position=positions[-1].copy(), leapfrogs=float(stats["n_steps"].mean()))
-        return state, self._report(rng, self.program.coefficients(rng, parameters), stats)
+        return state, self._report(rng, self.executable.coefficients(rng, positions), stats)
 
     def with_smaller_step(self, state: State) -> State:
         return replace(state, step_size=state.step_size / 2, leapfrogs=2 * state.leapfrogs)
@@ -124,7 +94,7 @@ class Nuts:
         self, state: State, method: list[str], iterations: int, rng: np.random.Generator, advance: Advance
     ) -> tuple[Floats, dict[str, Floats]]:
         # About 20 lines a second move the bar, and end the chain soon after Python is killed outright.
-        refresh = int(np.clip(50_000 / (state.leapfrogs * self.program.gradient_cost()), 1, iterations))
+        refresh = int(np.clip(50_000 / (state.leapfrogs * self.executable.program.gradient_cost()), 1, iterations))
         reported = 0
 
         def on_line(line: str) -> None:
@@ -134,31 +104,10 @@ class Nuts:
                 advance(done - reported)
                 reported = done
 
-        with tempfile.TemporaryDirectory(dir=self._folder) as name:
-            folder = Path(name)
-            parts = zip(self._guesses.items(), np.split(state.position, self._ends), strict=True)
-            write_json(folder / "init.json", {key: part.reshape(guess.mean.shape) for (key, guess), part in parts})
-            write_json(folder / "metric.json", {"inv_metric": state.inverse_metric})
-            command = [str(self._binary), "sample", *method, "algorithm=hmc", "engine=nuts", f"max_depth={MAX_DEPTH}"]
-            command += ["metric=diag_e", "metric_file=metric.json", f"stepsize={state.step_size!r}"]
-            command += ["data", "file=../data.json", "init=init.json", "random", f"seed={rng.integers(2**31)}"]
-            command += ["output", "file=draws.csv", f"refresh={refresh}", "sig_figs=7"]
-            try:
-                self._processes.run(command, folder=folder, on_line=on_line)
-            except (CommandFailed, OSError) as failure:
-                raise SamplingError(
-                    "A chain failed. If it was killed, give the job more memory or use fewer cores. "
-                    f"If it could not start, delete {self._binary.parent} to compile it again.\n{failure}"
-                ) from None
-            written = (folder / "draws.csv").read_bytes()
-        lines = [line for line in written.splitlines() if not line.startswith(b"#")][1:]
-        # CmdStan ignores write errors. Its timings come last, so without them the file was cut off.
-        if len(lines) != iterations or b"(Total)" not in written[-1000:]:
-            raise SamplingError(
-                f"A chain wrote {len(lines):,} of {iterations:,} draws. Check that {tempfile.gettempdir()} "
-                "has free space, or set TMPDIR to a folder that does."
-            )
-        output = np.empty((iterations, len(_STATS) + len(state.position)))
-        for row, line in enumerate(lines):
-            output[row] = orjson.loads(b"[%b]" % line)  # numpy.loadtxt is slower, and this is the hot path
-        return output[:, len(_STATS) :], {name: output[:, column].copy() for column, name in enumerate(_STATS)}
+        arguments = ["sample", *method, "algorithm=hmc", "engine=nuts", f"max_depth={MAX_DEPTH}", "metric=diag_e"]
+        arguments += ["metric_file=metric.json", f"stepsize={state.step_size!r}"]
+        files = {"metric.json": {"inv_metric": state.inverse_metric}}
+        positions, columns = self.executable.run(
+            rng, arguments, state.position, iterations, files=files, refresh=refresh, on_line=on_line
+        )
+        return positions, dict(zip(_STATS, columns.values(), strict=True))

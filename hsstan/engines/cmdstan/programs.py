@@ -9,9 +9,10 @@ import numpy as np
 from hsstan.arrays import Floats
 from hsstan.engines.cmdstan.build import flatten
 from hsstan.engines.coordinates import Coordinates
-from hsstan.engines.gaussian import draw_coefficients
+from hsstan.engines.gaussian import Tall, Wide
 from hsstan.engines.pilot import Pilot
 from hsstan.engines.problem import Coefficients, Problem
+from hsstan.priors.tables import tabulate
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Program(ABC):
 
     def _prior_data(self) -> dict[str, Any]:
         problem = self.problem
-        hyper = list(problem.prior.slab or ())
+        hyper = list(problem.prior.constants.values())
         return asdict(problem.base) | {
             "observations": problem.observations,
             "intercept_location": problem.intercept_location,
@@ -57,27 +58,45 @@ class Program(ABC):
         }
 
     def _scale_guesses(self) -> dict[str, Guess]:
-        problem, pilot = self.problem, self.pilot
-        escaped = pilot.escaped.sum()
-        # Doubtful effects start from their prior, so that each chain finds its own mode. Certain ones start
-        # escaped: without them a chain on wide data can put all of y down to noise for hundreds of iterations.
-        log_lambda = pilot.certain * np.maximum(-0.5 * np.log(pilot.precision) - np.log(pilot.tau), 0)
+        problem, pilot, prior = self.problem, self.pilot, self.problem.prior
+        escaped, factors = pilot.escaped.sum(), [tabulate(law) for law in prior.local_factors]
+        medians = [float(factor.at_score(0)) for factor in factors]
+        # The pilot's tau is the median prior sd, and where that is fixed so is the guess.
+        log_tau = np.log(pilot.tau) - sum(medians) if factors else -0.5 * np.log(pilot.precision).mean()
+        log_median = (
+            np.log(pilot.tau) if prior.global_law else np.log(problem.global_scale * pilot.sigma) + sum(medians)
+        )
+        local = [
+            Guess(np.full(len(pilot.beta), m), 0.95 * factor.sd()) for m, factor in zip(medians, factors, strict=True)
+        ]
+        if local:
+            # Doubtful effects start from their prior, so that each chain finds its own mode. Certain ones start
+            # escaped: without them a chain on wide data can put all of y down to noise for hundreds of iterations.
+            rise = np.clip(-0.5 * np.log(pilot.precision) - log_median, 0, factors[-1].quantiles[-1] - medians[-1])
+            local[-1] = Guess(local[-1].mean + pilot.certain * rise, local[-1].sd * np.where(pilot.certain, 2 / 3, 1))
+        local += [Guess(np.empty(0), 1.0)] * 2
         noise_dof = max(problem.observations - escaped, 2)
         return {
-            "log_lambda": Guess(log_lambda, np.where(pilot.certain, 1.0, 1.5)),
-            "log_tau": Guess(np.log(np.array(pilot.tau)), 1.45 / np.sqrt(escaped + 2.5)),
-            "log_slab": Guess(np.log([pilot.slab] * bool(problem.prior.slab)), 0.35),
+            "log_lambda": local[0],
+            "log_spread": local[1],
+            "log_tau": Guess(np.array([log_tau] * bool(prior.global_law)), 1.45 / np.sqrt(escaped + 2.5)),
+            "log_slab": Guess(np.log([pilot.slab] * bool(prior.slab)), 0.35),
             "log_sigma": Guess(np.log([pilot.sigma] * problem.family.has_sigma), (2 * noise_dof) ** -0.5),
         }
 
-    @staticmethod
-    def _scales(parameters: dict[str, Floats]) -> tuple[Floats, dict[str, Floats]]:
+    def _scales(self, parameters: dict[str, Floats]) -> tuple[Floats, dict[str, Floats]]:
         """The shrunk coefficients' prior precisions, and the scales that this model has."""
-        precision = np.exp(-2 * (parameters["log_lambda"] + parameters["log_tau"]))
+        log_tau = parameters["log_tau"]
+        if not log_tau.size:
+            log_tau = np.log(self.problem.global_scale) + parameters["log_sigma"].sum(axis=1, keepdims=True)
+        factors = (parameters[name] for name in ("log_lambda", "log_spread") if parameters[name].size)
+        precision = np.exp(-2 * sum(factors, log_tau + np.zeros_like(self.pilot.beta)))
         precision += np.exp(-2 * parameters["log_slab"]).sum(axis=1, keepdims=True)
-        names = ("tau", "slab", "sigma") if precision.size else ("sigma",)
-        logs = {name: parameters[f"log_{name}"] for name in names}
-        return precision, {name: np.exp(draws[:, 0]) for name, draws in logs.items() if draws.size}
+        return precision, {name: np.exp(parameters[f"log_{name}"][:, 0]) for name in self.problem.scale_names}
+
+
+def regression_code(problem: Problem) -> str:
+    return flatten("regression.stan", f"priors/{problem.prior.name}", f"families/{problem.family.likelihood}")
 
 
 @dataclass(frozen=True)
@@ -87,7 +106,7 @@ class Regression(Program):
     coordinates: Coordinates
 
     def code(self) -> str:
-        return flatten("regression.stan", f"priors/{self.problem.prior.name}", f"families/{self.problem.family.name}")
+        return regression_code(self.problem)
 
     def data(self) -> dict[str, Any]:
         rows = self.problem.rows
@@ -134,13 +153,18 @@ class Marginal(Program):
 
     def coefficients(self, rng: np.random.Generator, parameters: dict[str, Floats]) -> Coefficients:
         precision, scales = self._scales(parameters)
-        F = self.problem.rows.U[:, 1:]
-        free_precision = np.full((len(precision), F.shape[1]), self.problem.base.free_scale**-2.0)
-        columns, precisions = np.hstack([F, self.problem.rows.X]), np.hstack([free_precision, precision])
-        free, beta = np.hsplit(
-            draw_coefficients(rng, columns, self._centred()[0], precisions, scales["sigma"]), [F.shape[1]]
+        F, y = self.problem.rows.U[:, 1:], self._centred()[0]
+        X = np.hstack([F, self.problem.rows.X])
+        # Stan drew the intercept, so here it has no column.
+        kernel = (Tall if X.shape[1] <= len(X) else Wide)(X, 0.0, y, np.ones(len(y)))
+        sd, shrunk = np.full(X.shape[1] + 1, self.problem.base.free_scale), np.zeros(X.shape[1] + 1, bool)
+        draws, shrunk[F.shape[1] : -1] = np.empty((len(precision), len(sd))), True
+        for draw, sigma in enumerate(scales["sigma"]):
+            sd[shrunk] = precision[draw] ** -0.5
+            draws[draw] = kernel.given(sd, shrunk)(1.0, sigma).draw(rng)
+        return Coefficients(
+            np.hstack([parameters["intercept"], draws[:, : F.shape[1]]]), draws[:, shrunk], precision, scales
         )
-        return Coefficients(np.hstack([parameters["intercept"], free]), beta, precision, scales)
 
     def gradient_cost(self) -> float:
         n, p = len(self.problem.rows.y), self.problem.X.shape[1]

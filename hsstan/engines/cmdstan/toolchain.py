@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from hsstan.engines.cmdstan.cache import cache_folder, make_once
+from hsstan.engines.cache import cache_folder, make_once
 from hsstan.engines.processes import CommandFailed, Processes
 from hsstan.errors import ToolchainError
 from hsstan.progress import Advance, Progress, ignore

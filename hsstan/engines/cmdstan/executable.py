@@ -1,0 +1,90 @@
+"""A compiled program with its data, run as a CmdStan process."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import orjson
+
+from hsstan.arrays import Floats
+from hsstan.engines.cmdstan.build import build
+from hsstan.engines.cmdstan.programs import Program
+from hsstan.engines.problem import Coefficients
+from hsstan.engines.processes import CommandFailed, Processes
+from hsstan.errors import SamplingError
+from hsstan.progress import Progress
+
+
+def write_json(path: Path, values: dict[str, Any]) -> None:
+    # orjson takes contiguous arrays itself, and passes any other array or number to ``default``.
+    path.write_bytes(orjson.dumps(values, default=_contiguous, option=orjson.OPT_SERIALIZE_NUMPY))
+
+
+def _contiguous(value: Any) -> Any:
+    return np.ascontiguousarray(value) if np.ndim(value) else float(value)
+
+
+class Executable:
+    """For a program whose parameters are all unconstrained. Building one compiles the program if need be."""
+
+    def __init__(self, program: Program, folder: Path, processes: Processes, progress: Progress) -> None:
+        self.program, self.code = program, program.code()
+        self._binary = build(self.code, progress=progress).path
+        self._folder, self._processes = Path(tempfile.mkdtemp(dir=folder)), processes
+        write_json(self._folder / "data.json", program.data())
+        self._guesses = program.guesses()
+        self._ends = np.cumsum([guess.mean.size for guess in self._guesses.values()])[:-1]
+        self.mean = np.concatenate([guess.mean.ravel() for guess in self._guesses.values()])
+        self.sd = np.concatenate([np.broadcast_to(guess.sd, guess.mean.size) for guess in self._guesses.values()])
+
+    def dispersed_start(self, rng: np.random.Generator) -> Floats:
+        """A point drawn wider than the pilot's posterior."""
+        return self.mean + self.sd * rng.uniform(-2, 2, len(self.mean))
+
+    def coefficients(self, rng: np.random.Generator, positions: Floats) -> Coefficients:
+        return self.program.coefficients(rng, dict(zip(self._guesses, np.hsplit(positions, self._ends), strict=True)))
+
+    def run(
+        self,
+        rng: np.random.Generator,
+        method: Sequence[str],
+        start: Floats,
+        rows: int,
+        *,
+        files: dict[str, dict[str, Any]] | None = None,
+        refresh: int = 1,
+        on_line: Callable[[str], None] | None = None,
+    ) -> tuple[Floats, dict[str, Floats]]:
+        """The positions that it wrote, and its own columns by name. ``files`` are JSON that ``method`` names."""
+        with tempfile.TemporaryDirectory(dir=self._folder) as name:
+            folder = Path(name)
+            parts = zip(self._guesses.items(), np.split(start, self._ends), strict=True)
+            write_json(folder / "init.json", {key: part.reshape(guess.mean.shape) for (key, guess), part in parts})
+            for file, values in (files or {}).items():
+                write_json(folder / file, values)
+            command = [str(self._binary), *method, "data", "file=../data.json", "init=init.json"]
+            command += ["random", f"seed={rng.integers(2**31)}"]
+            command += ["output", "file=draws.csv", f"refresh={refresh}", "sig_figs=7"]
+            try:
+                self._processes.run(command, folder=folder, on_line=on_line)
+            except (CommandFailed, OSError) as failure:
+                raise SamplingError(
+                    "A chain failed. If it was killed, give the job more memory or use fewer cores. "
+                    f"If it could not start, delete {self._binary.parent} to compile it again.\n{failure}"
+                ) from None
+            written = (folder / "draws.csv").read_bytes()
+        header, *lines = [line for line in written.splitlines() if not line.startswith(b"#")] or [b""]
+        # CmdStan ignores write errors. Its timings come last, so without them the file was cut off.
+        if len(lines) != rows or b"Elapsed Time" not in written[-1000:]:
+            raise SamplingError(
+                f"A chain wrote {len(lines):,} of {rows:,} draws. Check that {tempfile.gettempdir()} "
+                "has free space, or set TMPDIR to a folder that does."
+            )
+        names = header.decode().split(",")[: -len(start)]
+        output = np.empty((rows, len(names) + len(start)))
+        for row, line in enumerate(lines):
+            # numpy.loadtxt is slower, and this is the hot path. JSON has no -inf or nan, which hold an n.
+            output[row] = line.split(b",") if b"n" in line else orjson.loads(b"[%b]" % line)
+        return output[:, len(names) :], {name: output[:, column].copy() for column, name in enumerate(names)}

@@ -1,0 +1,1 @@
+"""Gibbs sampling for wide, sparse and huge data. ``docs/architecture.md`` describes a sweep."""

@@ -1,0 +1,63 @@
+"""All coefficients at once, after moves of the shared scales in which they are all integrated out."""
+
+import math
+
+import numpy as np
+
+from hsstan.arrays import Floats
+from hsstan.engines.gaussian import Iterative, Kernel
+from hsstan.engines.gibbs.rows import augment
+from hsstan.engines.gibbs.shared import log_hyperprior
+from hsstan.engines.gibbs.target import GAUSSIAN, SIGMA, SLAB, TAU, Chain, Target
+from hsstan.matrices import Centred
+
+
+class Joint:
+    def __init__(self, target: Target, X: Centred, kernel: type[Kernel]) -> None:
+        self._target, self._X, self._kernel, self._level = target, X, kernel, -float(target.X.centre[-1])
+        ones = np.ones(len(target.y))
+        self._gaussian = kernel(X, self._level, target.y - target.offset, ones) if target.family == GAUSSIAN else None
+        self.directions = joint_directions(target) if kernel is not Iterative else np.empty((0, 3))
+
+    def update(self, rng: np.random.Generator, chain: Chain, steps: Floats) -> Floats:
+        """Update ``chain`` in place. Returns 1 for each direction that it moved in, and else 0."""
+        target, kernel = self._target, self._gaussian
+        if kernel is None:
+            weights, z = np.empty((2, len(target.y)))
+            augment(rng, target, chain.eta, 0.0, weights, z)
+            kernel = self._kernel(self._X, self._level, z, weights)
+        given, first_tau = kernel.given(self._prior_sd(chain, chain.log_scales), target.shrunk), chain.log_scales[TAU]
+        current, accepted = given(1.0, math.exp(chain.log_scales[SIGMA])), np.zeros(len(steps))
+        density = current.log_evidence + self._log_prior(chain.log_scales)
+        for move, direction in enumerate(self.directions):
+            new = chain.log_scales + steps[move] * rng.standard_normal() * direction
+            if direction[TAU] == direction[SLAB]:
+                proposed = given(math.exp(new[TAU] - first_tau), math.exp(new[SIGMA]))
+            else:
+                proposed = kernel.given(self._prior_sd(chain, new), target.shrunk)(1.0, math.exp(new[SIGMA]))
+            if (new_density := proposed.log_evidence + self._log_prior(new)) - density > -rng.standard_exponential():
+                chain.log_scales[:], current, density, accepted[move] = new, proposed, new_density, 1
+        if (beta := current.draw(rng)) is not None:
+            chain.beta[:] = beta
+        chain.eta[:] = self._X @ chain.beta[:-1] + self._level * chain.beta[-1]
+        return accepted
+
+    def _prior_sd(self, chain: Chain, log_scales: Floats) -> Floats:
+        scale = math.exp(log_scales[TAU]) * chain.local
+        return np.where(self._target.shrunk, scale / np.hypot(1, scale * math.exp(-log_scales[SLAB])), chain.local)
+
+    def _log_prior(self, log_scales: Floats) -> float:
+        """With the term in sigma that the evidence leaves out."""
+        return log_hyperprior(self._target, log_scales) - self._target.observations * log_scales[SIGMA]
+
+
+def joint_directions(target: Target) -> Floats:
+    """Moving tau with the slab multiplies every prior sd by one number, which is cheap. Any other move comes last."""
+    directions, free_tau = [], len(target.global_law.quantiles) > 0
+    if free_tau:
+        directions.append([1.0, 1.0, 0.0])
+    if target.family == GAUSSIAN:
+        directions.append([0.0, 0.0, 1.0] if free_tau else [1.0, 1.0, 1.0])
+    if target.slab_df:
+        directions.append([1.0, 0.0, 0.0])
+    return np.reshape(directions, (-1, 3))

@@ -1,0 +1,105 @@
+"""The likelihood: its value, and the latent variables that make it Gaussian."""
+
+import math
+
+import numpy as np
+
+from hsstan.arrays import Floats
+from hsstan.engines.gibbs.compiled import entry, leaf
+from hsstan.engines.gibbs.target import GAUSSIAN, LOGIT, Target
+
+_JOIN = 0.64  # where the two series for the Polya-Gamma density meet
+
+
+@leaf
+def log_normal_cdf(x: float) -> float:
+    if x > -35:
+        return math.log(0.5 * math.erfc(-x / math.sqrt(2)))
+    return -0.5 * x * x - math.log(-x * math.sqrt(2 * math.pi)) + math.log1p((3 / (x * x) - 1) / (x * x))
+
+
+@leaf
+def log_likelihood(target: Target, eta: Floats, log_sigma: float) -> float:
+    y, offset, total = target.y, target.offset, 0.0
+    if target.family == GAUSSIAN:
+        for i in range(len(y)):
+            total += (y[i] - offset[i] - eta[i]) ** 2
+        return -0.5 * total * math.exp(-2 * log_sigma) - target.observations * log_sigma
+    odds = 1.0  # one logarithm serves many rows
+    for i in range(len(y)):
+        margin = (2 * y[i] - 1) * (offset[i] + eta[i])
+        if target.family == LOGIT:
+            total += min(margin, 0.0)
+            odds *= 1 + math.exp(-abs(margin))
+            if odds > 1e200:
+                total, odds = total - math.log(odds), 1.0
+        else:
+            total += log_normal_cdf(margin)
+    return total - math.log(odds)
+
+
+@leaf
+def normal_above(rng: np.random.Generator, cut: float) -> float:
+    """A standard normal draw beyond ``cut``, by rejection (Robert 1995)."""
+    while cut < -0.2:
+        z = rng.standard_normal()
+        if z > cut:
+            return z
+    rate = 0.5 * (cut + math.sqrt(cut * cut + 4))
+    while True:
+        z = cut + rng.standard_exponential() / rate
+        if not rng.standard_exponential() < 0.5 * (z - rate) ** 2:
+            return z
+
+
+@leaf
+def polya_gamma(rng: np.random.Generator, eta: float) -> float:
+    """An exact draw of PG(1, eta), by Devroye's alternating series (Polson, Scott and Windle 2013).
+
+    The envelope's left part is not normalised: a proposal beyond the join starts the draw again, which needs no erf.
+    """
+    z = 0.5 * abs(eta)
+    rate = math.pi**2 / 8 + 0.5 * z * z
+    near_zero = z < 1 / _JOIN
+    left = 4 * 0.5 * math.erfc(1 / math.sqrt(2 * _JOIN)) if near_zero else 2.0
+    right = 0.5 * math.pi / rate * math.exp((0.0 if near_zero else z) - rate * _JOIN)
+    while True:
+        if rng.random() * (left + right) < right:
+            x = _JOIN + rng.standard_exponential() / rate
+            decay = 0.5 * math.pi**2 * x
+        else:
+            if near_zero:
+                x = normal_above(rng, 1 / math.sqrt(_JOIN)) ** -2
+                if rng.standard_exponential() < 0.5 * z * z * x:
+                    continue
+            else:
+                spread = 0.5 * rng.standard_normal() ** 2 / z
+                ratio = 1 + spread + math.sqrt(spread * (2 + spread))  # inverse Gaussian, with the mean 1 / z
+                x = (1 / ratio if rng.random() * (1 + ratio) < ratio else ratio) / z
+                if x > _JOIN:
+                    continue
+            decay = 2 / x
+        # Relative to the envelope, the series is 1 - 3 exp(-2 decay) + 5 exp(-6 decay) - ...; its fifth term is 1e-26.
+        u = rng.random()
+        if u < 0.99:
+            return 0.25 * x
+        q = math.exp(-2 * decay)
+        if not u > 1 - 3 * q + 5 * q**3 - 7 * q**6:
+            return 0.25 * x
+
+
+@entry
+def augment(
+    rng: np.random.Generator, target: Target, eta: Floats, log_sigma: float, weights: Floats, z: Floats
+) -> None:
+    """Draw ``weights`` and ``z``, given which the likelihood is that of ``z ~ normal(eta, weights^-1/2)``."""
+    y, offset, precision = target.y, target.offset, math.exp(-2 * log_sigma)
+    for i in range(len(y)):
+        if target.family == GAUSSIAN:
+            weights[i], z[i] = precision, y[i] - offset[i]
+        elif target.family == LOGIT:
+            weights[i] = polya_gamma(rng, offset[i] + eta[i])
+            z[i] = (y[i] - 0.5) / weights[i] - offset[i]
+        else:
+            side = 2 * y[i] - 1
+            weights[i], z[i] = 1.0, eta[i] + side * normal_above(rng, -side * (offset[i] + eta[i]))

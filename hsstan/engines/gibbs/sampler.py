@@ -1,0 +1,138 @@
+"""One Gibbs chain, a round at a time."""
+
+import copy
+import math
+import statistics
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+
+import numpy as np
+
+from hsstan.arrays import Floats, blocks
+from hsstan.engines.gaussian import Kernel, cheapest_kernel, pass_cost
+from hsstan.engines.gibbs.compiled import is_new
+from hsstan.engines.gibbs.joint import Joint, joint_directions
+from hsstan.engines.gibbs.setup import build_target, initial_chain
+from hsstan.engines.gibbs.shared import ACCEPTANCE
+from hsstan.engines.gibbs.sweep import Trace, run_sweeps
+from hsstan.engines.gibbs.target import GAUSSIAN, LOGIT, SIGMA, Chain, Tuning
+from hsstan.engines.gibbs.tuning import initial_tuning, retune
+from hsstan.engines.problem import Coefficients, Problem, Report
+from hsstan.engines.rounds import ROUND
+from hsstan.engines.store import Draws
+from hsstan.errors import SamplingError
+from hsstan.progress import Advance, Progress
+
+_WINDOWS = (5, 10, 15, 30, 60, 120)  # draws of one sweep each
+_SPACED_WINDOWS = (80, 80)  # draws at the spacing that the chain seems to need
+_WIDEST_SPACING = 20
+_MEMORY = 0.65  # the autocorrelation of the slowest quantity from draw to draw
+_WATCHED = 10
+_PATIENCE = 1e8  # nanoseconds in one call, after which the bar moves and Ctrl-C is seen
+
+
+@dataclass
+class State:
+    chain: Chain
+    tuning: Tuning
+    joint_steps: Floats
+    spacing: int = 1  # sweeps a draw
+    sweeps: int = 0
+
+
+class Gibbs:
+    warmup_iterations = sum(_WINDOWS) + sum(_SPACED_WINDOWS)
+
+    def __init__(
+        self, problem: Problem, report: Report, progress: Progress, kernel: type[Kernel] | None = None
+    ) -> None:
+        self._problem, self._report = problem, report
+        self.target, self._X = build_target(problem)
+        factors = 1 + len(joint_directions(self.target))
+        self.kernel = kernel or cheapest_kernel(self._X, factors)
+        self._joint = Joint(self.target, self._X, self.kernel)
+        n, p = self._X.shape
+        turn = 2e4 + 20 * p + 3e3 * min(p, 60) + (100 if self.target.family == GAUSSIAN else 500) * n
+        self._sweep_cost = 3 * pass_cost(self._X) + 90 * p + initial_tuning(self.target).turns * turn
+        # Joint draws get about a sixth of the time.
+        self.joint_gap = math.ceil(5 * self.kernel.cost(self._X, factors) / self._sweep_cost)
+        self.batch = next(blocks(ROUND, 2 * p)).stop
+        self._compile(progress)
+
+    def _compile(self, progress: Progress) -> None:
+        """Load the kernels now, so that the wait for their first compile is explained."""
+        rng, trace = np.random.default_rng(0), Trace(*np.empty((3, 0, 3)))
+        arguments = rng, self.target, initial_chain(rng, self.target), initial_tuning(self.target), 0.0, 0, 0, 1, trace
+        with progress.task("Compiling the Gibbs sampler, once (under a minute)") if is_new() else nullcontext():
+            run_sweeps(*arguments)
+
+    def start(self, rng: np.random.Generator, advance: Advance) -> State:
+        steps = np.full(len(self._joint.directions), 0.2)
+        state = State(initial_chain(rng, self.target), initial_tuning(self.target), steps)
+        visits, spacings = np.zeros(len(state.chain.beta)), []
+        for window, length in enumerate([*_WINDOWS, *_SPACED_WINDOWS], start=1):
+            watched, history = np.argsort(-visits * self.target.shrunk, kind="stable")[:_WATCHED], []
+            visits *= 0.5
+            for part in blocks(length, len(visits)):
+                trace = self._run(
+                    state, part.stop - part.start, rng, advance, gain=0.7 / (window**2 * state.spacing**0.5)
+                )
+                visits += (trace.beta**2 * state.tuning.information > 9).sum(axis=0) / (2 * length)
+                history.append(np.hstack([trace.log_scales, trace.beta[:, watched]]))
+            weights = self._row_weights(state.chain, np.vstack(history)[length // 2 :, SIGMA].mean())
+            state.tuning = retune(state.tuning, self.target, self._X, *weights, trace.variance[-1], visits)
+            if window >= len(_WINDOWS):
+                spacings.append(self._spacing(state.spacing, np.vstack(history)))
+                state.spacing = statistics.median_low(spacings)  # one window may catch a rare excursion
+        return state
+
+    def advance(self, state: State, iterations: int, rng: np.random.Generator, advance: Advance) -> tuple[State, Draws]:
+        state, problem = copy.deepcopy(state), self._problem
+        trace, shrunk = self._run(state, iterations, rng, advance, gain=0.0), self.target.shrunk
+        theta = np.column_stack([trace.beta[:, -1] + problem.intercept_location, trace.beta[:, :-1][:, problem.free]])
+        logs = dict(zip(("tau", "slab", "sigma"), trace.log_scales.T, strict=True))
+        precision = 1 / (trace.variance.compress(shrunk, axis=1) + 1e-300)
+        scales = {name: np.exp(logs[name]) for name in problem.scale_names}
+        draws = Coefficients(theta, trace.beta.compress(shrunk, axis=1), precision, scales)
+        return state, self._report(rng, draws, {"diverging": np.zeros(iterations)})
+
+    def with_smaller_step(self, state: State) -> State:
+        raise AssertionError("Gibbs transitions never diverge")
+
+    def is_slow(self, states: Sequence[State]) -> bool:
+        return False
+
+    def _run(self, state: State, draws: int, rng: np.random.Generator, advance: Advance, gain: float) -> Trace:
+        """Update ``state`` in place."""
+        size, done, total = len(state.chain.beta), 0, draws * state.spacing
+        trace = Trace(np.empty((draws, size)), np.empty((draws, size)), np.empty((draws, 3)))
+        while done < total:
+            until_joint = self.joint_gap - state.sweeps % self.joint_gap
+            count = min(total - done, until_joint, math.ceil(_PATIENCE / self._sweep_cost))
+            run_sweeps(rng, self.target, state.chain, state.tuning, gain, done, done + count, state.spacing, trace)
+            if not np.isfinite(state.chain.eta).all():
+                raise SamplingError(
+                    "A chain's numbers overflowed. Look for columns that fit the response exactly, "
+                    "and use standardize=True with RegularizedHorseshoe."
+                )
+            if count == until_joint:
+                accepted = self._joint.update(rng, state.chain, state.joint_steps)
+                state.joint_steps = np.minimum(state.joint_steps * np.exp(4 * gain * (accepted - ACCEPTANCE)), 2)
+            done, state.sweeps = done + count, state.sweeps + count
+            advance(count / state.spacing)
+        return trace
+
+    def _row_weights(self, chain: Chain, log_sigma: float) -> tuple[float, float]:
+        """The mean of the weights that ``augment`` draws, and of the true likelihood's."""
+        eta = np.abs(self.target.offset + chain.eta) + 1e-9
+        latent = np.mean(np.tanh(eta / 2) / (2 * eta)) if self.target.family == LOGIT else math.exp(-2 * log_sigma)
+        return float(latent), float(self._problem.family.fisher_weight(eta, math.exp(log_sigma)).mean())
+
+    def _spacing(self, spacing: int, history: Floats) -> int:
+        """Enough sweeps a draw for the slowest quantity to forget in a few draws, since each draw has its cost."""
+        history = history[:, np.ptp(history, axis=0) > 0]
+        # One less the autocorrelation. An ESS from so few draws would be mostly noise.
+        renewal = (np.mean(np.diff(history, axis=0) ** 2, axis=0) / (2 * history.var(axis=0) + 1e-300)).min()
+        widest = min(_WIDEST_SPACING, math.ceil(_PATIENCE / 2 / self._sweep_cost))
+        return int(np.clip(round(spacing * math.log(_MEMORY) / math.log1p(-np.clip(renewal, 1e-3, 0.99))), 1, widest))

@@ -1,0 +1,72 @@
+"""From a problem to what the kernels take."""
+
+import math
+
+import numpy as np
+
+from hsstan.arrays import Floats
+from hsstan.engines.gibbs.target import GAUSSIAN, LOGIT, NO_SLAB, PROBIT, Chain, Columns, Target
+from hsstan.engines.problem import Problem
+from hsstan.matrices import Centred, CentredSparse, column_squares
+from hsstan.priors.base import Slab
+from hsstan.priors.laws import Law
+from hsstan.priors.tables import Table, tabulate
+
+FAMILY_CODES = {"gaussian": GAUSSIAN, "bernoulli": LOGIT, "bernoulli_probit": PROBIT}
+_FIXED = Table(np.empty(0), np.empty(0), 0.0, 1.0, 1.0)
+
+
+def build_target(problem: Problem) -> tuple[Target, Centred]:
+    """The target, and its columns as a matrix, without the intercept's."""
+    X, level, y, offset = _rotated(problem) if problem.rotates else (problem.X, 1.0, problem.y, problem.offset)
+    prior, base, shrinks = problem.prior, problem.base, not problem.free.all()
+    slab = (shrinks and prior.slab) or Slab(1.0, 0.0)
+    target = Target(
+        _columns(X, level),
+        np.append(column_squares(X), problem.observations),
+        np.append(~problem.free, False),
+        np.array(y, float),
+        offset + level * problem.intercept_location,
+        FAMILY_CODES[problem.family.likelihood],
+        problem.observations,
+        _table(prior.local_law if shrinks else None),
+        _table(prior.global_law if shrinks else None),
+        math.log(problem.global_scale),
+        *map(float, (*slab, base.intercept_scale, base.free_scale, base.sigma_scale)),
+    )
+    return target, X
+
+
+def initial_chain(rng: np.random.Generator, target: Target) -> Chain:
+    """No effects yet, and scales that are spread about as widely as their priors."""
+    size, log_sigma = len(target.shrunk), rng.uniform(-1.5, 0) * (target.family == GAUSSIAN)
+    log_tau = target.log_global_scale + log_sigma + _at_score(target.global_law, rng.uniform(-1.5, 1.5, 1))[0]
+    log_slab = math.log(target.slab_scale) + rng.uniform(-0.5, 0.5) if target.slab_df else NO_SLAB
+    log_local = _at_score(target.local_law, rng.standard_normal(size)).clip(max=20)
+    local = np.where(target.shrunk, np.exp(log_local), target.free_scale)
+    return Chain(np.zeros(size), log_local, local, np.array([log_tau, log_slab, log_sigma]), np.zeros(len(target.y)))
+
+
+def _table(law: Law | None) -> Table:
+    return _FIXED if law is None else tabulate(law)
+
+
+def _at_score(law: Table, scores: Floats) -> Floats:
+    return law.at_score(scores) if len(law.quantiles) else np.zeros_like(scores)
+
+
+def _rotated(problem: Problem) -> tuple[Floats, float, Floats, Floats]:
+    """The problem's triangle, reflected so that the intercept's column is constant again."""
+    R = problem.triangle * np.sign(problem.triangle[0, 0])
+    normal = np.eye(1, len(R))[0] - len(R) ** -0.5
+    R = np.asfortranarray(R - np.outer(normal, 2 * normal @ R / (normal @ normal)))
+    return R[:, 1:-1], math.sqrt(problem.observations / len(R)), R[:, -1], np.zeros(len(R))
+
+
+def _columns(X: Centred, level: float) -> Columns:
+    if isinstance(X, CentredSparse):
+        values, rows, starts, centre = X.values.data, X.values.indices.astype(np.uint32), X.values.indptr, X.centre
+    else:
+        values, rows = X.ravel("F"), np.empty(0, np.uint32)
+        starts, centre = len(X) * np.arange(X.shape[1] + 1), np.zeros(X.shape[1])
+    return Columns(values, rows, np.append(starts, starts[-1]).astype(np.intp), np.append(centre, -level))

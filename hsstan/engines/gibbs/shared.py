@@ -1,0 +1,125 @@
+"""Metropolis moves of tau, the slab and sigma, under the true likelihood and with the coefficients in tow."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hsstan.arrays import Floats, Ints
+from hsstan.engines.gibbs.columns import add_column, copy_into, shift
+from hsstan.engines.gibbs.compiled import entry, kernel, leaf
+from hsstan.engines.gibbs.local import from_log, log_density
+from hsstan.engines.gibbs.rows import log_likelihood
+from hsstan.engines.gibbs.target import GAUSSIAN, SIGMA, SLAB, TAU, Chain, Target, Tuning
+
+ACCEPTANCE = 0.55
+_KNEE = 3  # position in a row of Tuning.moves
+_NEAR_SLAB = 0.3  # tau lambda over the slab
+
+
+class Proposal(NamedTuple):
+    """Most coefficients grow with tau and keep their local scales. The first few entries list the exceptions."""
+
+    log_scales: Floats
+    eta: Floats
+    columns: Ints
+    beta: Floats
+    log_local: Floats
+
+
+@kernel
+def empty_proposal(chain: Chain) -> Proposal:
+    n, p = len(chain.eta), len(chain.beta)
+    return Proposal(np.empty(len(chain.log_scales)), np.empty(n), np.empty(p, np.intp), np.empty(p), np.empty(p))
+
+
+@entry
+def log_hyperprior(target: Target, log_scales: Floats) -> float:
+    """The log density of the log scales, up to a constant."""
+    density = 0.0
+    if len(target.global_law.quantiles):
+        density += log_density(target.global_law, log_scales[TAU] - target.log_global_scale - log_scales[SIGMA])
+    if target.slab_df:
+        density -= target.slab_df * (log_scales[SLAB] + 0.5 * target.slab_scale**2 * math.exp(-2 * log_scales[SLAB]))
+    if target.family == GAUSSIAN:
+        density += log_scales[SIGMA] - 2 * math.log1p(math.exp(2 * log_scales[SIGMA]) / (3 * target.sigma_scale**2))
+    return density
+
+
+@leaf
+def move_shared(
+    rng: np.random.Generator, target: Target, chain: Chain, tuning: Tuning, move: int, fit: float, proposal: Proposal
+) -> tuple[bool, float]:
+    """One move, from a state whose log likelihood is ``fit``. Returns whether it was made, and the new ``fit``."""
+    step, old, new = tuning.steps[move] * (0.5 + rng.random()), chain.log_scales, proposal.log_scales
+    for k in range(len(old)):
+        new[k] = old[k] + step * tuning.moves[move, k]
+    odds, exceptions, eta = 0.0, 0, chain.eta
+    if new[TAU] != old[TAU] or new[SLAB] != old[SLAB]:
+        odds, exceptions = _carry(target, chain, tuning.information, tuning.moves[move, _KNEE], proposal)
+        eta = proposal.eta
+    new_fit = log_likelihood(target, eta, new[SIGMA]) if new[TAU] != old[TAU] or new[SIGMA] != old[SIGMA] else fit
+    odds += log_hyperprior(target, new) - log_hyperprior(target, old) + new_fit - fit
+    if not odds > -rng.standard_exponential():
+        tuning.steps[move] *= -1
+        return False, fit
+    if new[TAU] != old[TAU]:
+        factor = math.exp(new[TAU] - old[TAU])
+        for j in range(len(chain.beta)):
+            chain.beta[j] *= factor
+        for i in range(exceptions):
+            j, u = proposal.columns[i], proposal.log_local[i]
+            chain.beta[j] = proposal.beta[i]
+            if u != chain.log_local[j]:
+                chain.log_local[j], chain.local[j] = u, from_log(u)
+        copy_into(chain.eta, eta)
+    copy_into(old, new)
+    return True, new_fit
+
+
+@leaf
+def _carry(target: Target, chain: Chain, information: Floats, knee: float, proposal: Proposal) -> tuple[float, int]:
+    """Fill in what goes with the proposed scales. Returns the log prior ratio and Jacobian, and the exceptions' count.
+
+    With x for tau lambda in units of the knee, the move shifts log x below 1 and x - 1 above it. So small scales
+    keep lambda, and those that the data resolve barely change. Each coefficient keeps its ratio to tau lambda.
+    Nearly all grow by one factor, which costs no pass over X.
+
+    With an infinite knee every lambda stays, and coefficients near the slab keep their ratio to their prior sd.
+    A knee of 0 is for a prior with no local scales and no slab, and leaves the coefficients as they are.
+    """
+    step = proposal.log_scales[TAU] - chain.log_scales[TAU]
+    factor, tau = math.exp(step), math.exp(chain.log_scales[TAU])
+    slab, new_slab = math.exp(-2 * chain.log_scales[SLAB]), math.exp(-2 * proposal.log_scales[SLAB])  # precisions
+    bend, tau_alone = (knee / max(factor, 1.0)) ** 2, knee == math.inf and step != 0 and new_slab == slab
+    near_slab = _NEAR_SLAB**2 / (slab * max(factor, 1.0) ** 2) if tau_alone else math.inf
+    for i in range(len(chain.eta)):
+        proposal.eta[i] = factor * chain.eta[i]
+    odds, pending, count = 0.0, 0.0, 0
+    above, below, pull, new_pull = 1.0, 1.0, 0.0, 0.0  # the slab's part of the coefficients' prior, new and old
+    for j in range(len(chain.beta)):
+        beta, square, growth, weighed = chain.beta[j], (tau * chain.local[j]) ** 2, factor, target.shrunk[j]
+        if not weighed or square > near_slab or square * information[j] >= bend:
+            u = chain.log_local[j]
+            if not weighed:
+                growth = 1.0
+            elif square > near_slab:
+                growth, weighed = factor * math.sqrt((1 + square * slab) / (1 + square * factor**2 * slab)), False
+            elif knee == 0:
+                growth, odds = 1.0, odds - step - 0.5 * (beta / tau) ** 2 * (factor**-2 - 1)
+            else:
+                x = math.sqrt(square * information[j]) / knee
+                shifted = step + (x - 1 if x > 1 else math.log(x))
+                new_x = shifted + 1 if shifted > 0 else math.exp(shifted)
+                growth, u = new_x / x, u + math.log(new_x / x) - step
+                odds += log_density(target.local_law, u) - log_density(target.local_law, chain.log_local[j])
+                odds += math.log(max(x, 1.0) / max(new_x, 1.0))
+            proposal.columns[count], proposal.beta[count], proposal.log_local[count] = j, growth * beta, u
+            pending, count = pending + add_column(target.X, j, (growth - factor) * beta, proposal.eta), count + 1
+        if weighed:
+            pull, new_pull = pull + beta * beta, new_pull + (growth * beta) ** 2
+            above, below = above * (1 + square * growth * growth * new_slab), below * (1 + square * slab)
+            if above + below > 1e100:
+                odds, above, below = odds + 0.5 * math.log(above / below), 1.0, 1.0
+    shift(proposal.eta, pending)
+    return odds + 0.5 * (math.log(above / below) - new_pull * new_slab + pull * slab), count
