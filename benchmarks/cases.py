@@ -13,15 +13,15 @@ from numpy.typing import NDArray
 BUNDLED = Path(__file__).parent.parent / "data"
 
 
-def _ten_effects(n: int, p: int, *, binary: bool, shared: float = 0.0) -> pd.DataFrame:
-    """``shared`` is the correlation within each group of ten columns."""
+def _ten_effects(n: int, p: int, *, binary: bool, shared: float = 0.0, base: float = 0.0) -> pd.DataFrame:
+    """``shared`` is the correlation within each group of ten columns, and ``base`` the log odds at their means."""
     rng = np.random.default_rng(0)
     X = rng.normal(size=(n, p))
     if shared:
         X = (1 - shared) ** 0.5 * X + shared**0.5 * np.tile(rng.normal(size=(n, p // 10)), 10)
     signal = X[:, :10] @ (np.linspace(0.5, 2, 10) * np.resize([1, -1], 10))
     table = pd.DataFrame(X).add_prefix("x")
-    table.insert(0, "y", (signal / 2 + rng.logistic(size=n) > 0) * 1 if binary else signal + rng.normal(size=n))
+    table.insert(0, "y", (base + signal / 2 + rng.logistic(size=n) > 0) * 1 if binary else signal + rng.normal(size=n))
     return table
 
 
@@ -30,7 +30,10 @@ _GRID = {
     for binary in (False, True)
     for n in (100, 1000)
     for p in (30, 100, 300, 1000)
-} | {"logit_20000x30": functools.partial(_ten_effects, 20_000, 30, binary=True, shared=0.5)}
+} | {
+    name: functools.partial(_ten_effects, 10_000, 30, binary=True, shared=0.5, base=base)
+    for name, base in (("logit_10000x30", 0), ("rare_10000x30", -7))
+}
 SIMULATED: dict[str, Callable[[], pd.DataFrame]] = _GRID | {
     "strong": lambda: _ten_effects(200, 1000, binary=False),
     "tall_logit": lambda: _ten_effects(5000, 100, binary=True),

@@ -1,6 +1,7 @@
 """Time, memory and accuracy on very large simulated data (Linux only). Each job has a process of its own."""
 
 import argparse
+import math
 import multiprocessing
 import resource
 import time
@@ -101,7 +102,7 @@ def _sweep_cost(n: int, p: int, per_column: int | None, *, binary: bool) -> str:
     tracemalloc.start()
     gibbs = Gibbs(standardise(design, None, None, None, True)[0], lambda *_: None, Progress(enabled=False))
     state = gibbs.start(rng, ignore)
-    state.spacing = max(200, gibbs.joint_gap)  # whole cycles of joint draws would be too slow at the largest sizes
+    state.spacing = state.joint_gap * math.ceil(200 / state.joint_gap)  # whole cycles, each with one joint draw
     peak, _ = tracemalloc.get_traced_memory()[1], tracemalloc.stop()
     start = time.process_time()
     gibbs.advance(state, 1, rng, ignore)

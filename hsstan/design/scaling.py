@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from hsstan.arrays import Bools, Floats, blocks
+from hsstan.errors import InputError
 from hsstan.matrices import Centred, CentredSparse, Matrix, column_range
 
 
@@ -30,6 +31,8 @@ class Scaling:
     def of(cls, X: Matrix, *, standardize: bool = True) -> Self:
         """A column with two values is divided by half their gap: by its sd, a rare one could have any effect."""
         low, high = column_range(X)
+        if max(-low.min(), high.max()) > 1e300:
+            raise InputError("The data have values beyond 1e300, which cannot be standardised. Rescale or remove them.")
         # Squares of the raw values could overflow, so the moments are those of values from 0 to 1.
         gap, moments = high - low, _sparse_moments if isinstance(X, sparse.csc_array) else _dense_moments
         mean, sd, two_valued = moments(X, low, gap)  # type: ignore[arg-type]

@@ -14,7 +14,7 @@ import numpy as np
 from scipy import linalg
 from scipy.sparse.linalg import LinearOperator, cg
 
-from hsstan.arrays import Bools, Floats
+from hsstan.arrays import Bools, Floats, Ints
 from hsstan.matrices import Centred, CentredSparse, cross_products, dense_columns, row_products, stored_count
 
 _LARGEST_FACTOR = 4000  # rows of a Cholesky factor, which takes 128 MB
@@ -26,6 +26,7 @@ class Conditional(NamedTuple):
 
     log_evidence: float  # of y with the coefficients integrated out, less ``-n log sigma`` and a constant
     draw: Callable[[np.random.Generator], Floats | None]  # None if the solver did not converge
+    precise: bool = True  # False where there is so little noise that rounding matters
 
 
 Stretched = Callable[[float, float], Conditional]
@@ -62,20 +63,24 @@ class Tall(Kernel):
         return _direct_cost(X, X.shape[1], factors)
 
     @cached_property
-    def _products(self) -> tuple[Floats, Floats, float]:
+    def _products(self) -> tuple[Floats, Floats]:
         gram = np.pad(cross_products(self.X, self.weights), (0, 1))
         gram[-1] = gram[:, -1] = self._transposed_times(self.level * self.weights)
-        return gram, self._transposed_times(self.weights * self.y), float(self.weights @ self.y**2)
+        return gram, self._transposed_times(self.weights * self.y)
 
     def given(self, sd: Floats, stretched: Bools) -> Stretched:
-        gram, pull, total = self._products
+        gram, pull = self._products
 
         def conditional(multiple: float, sigma: float) -> Conditional:
             scale = np.where(stretched, multiple, 1) * sd / sigma
-            root, whitened = _factor(gram * np.outer(scale, scale), scale * pull / sigma)
+            root, whitened, precise = _factor(gram * np.outer(scale, scale), scale * pull / sigma)
+            mean = _solve(root, whitened, "T")
+            # From the residuals, since y'y less what the fit explains would cancel.
+            misfit = self.weights @ ((self.y - self._times(sigma * scale * mean)) / sigma) ** 2 + mean @ mean
             return Conditional(
-                -np.log(root.diagonal()).sum() - 0.5 * (total / sigma**2 - whitened @ whitened),
+                -np.log(root.diagonal()).sum() - 0.5 * misfit,
                 lambda rng: sigma * scale * _solve(root, whitened + rng.standard_normal(len(sd)), "T"),
+                precise,
             )
 
         return conditional
@@ -86,7 +91,7 @@ class Wide(Kernel):
 
     @staticmethod
     def cost(X: Centred, factors: int) -> float:
-        return _direct_cost(X, X.shape[0], factors)
+        return _direct_cost(X, X.shape[0], factors + 3)
 
     def given(self, sd: Floats, stretched: Bools) -> Stretched:
         precision, held = np.sqrt(self.weights), np.flatnonzero(~stretched[:-1])
@@ -97,16 +102,25 @@ class Wide(Kernel):
 
         def conditional(multiple: float, sigma: float) -> Conditional:
             scale, root_weights = np.where(stretched, multiple, 1) * sd, precision / sigma
-            root, whitened = _factor((multiple**2 * moving + fixed) / sigma**2, root_weights * self.y)
+            root, whitened, precise = _factor((multiple**2 * moving + fixed) / sigma**2, root_weights * self.y)
 
             def draw(rng: np.random.Generator) -> Floats:
                 prior = scale * rng.standard_normal(len(sd))
                 gap = root_weights * (self.y - self._times(prior)) - rng.standard_normal(len(self.y))
                 return prior + scale**2 * self._transposed_times(root_weights * _solve(root, _solve(root, gap), "T"))
 
-            return Conditional(-np.log(root.diagonal()).sum() - 0.5 * whitened @ whitened, draw)
+            return Conditional(-np.log(root.diagonal()).sum() - 0.5 * whitened @ whitened, draw, precise)
 
         return conditional
+
+    def likelihood(self, members: Ints, sd: Floats, sigma: float) -> tuple[Floats, Floats, bool]:
+        """``X'M^-1 X`` and ``X'M^-1 y`` for some columns, the intercept's last, with all others integrated out."""
+        root_weights, variances = np.sqrt(self.weights) / sigma, sd[:-1] ** 2
+        variances[members[:-1]] = 0
+        others = row_products(self.X, variances) * np.outer(root_weights, root_weights)
+        columns = np.column_stack([dense_columns(self.X, members[:-1]), np.full(len(self.y), self.level), self.y])
+        _, whitened, precise = _factor(others, root_weights[:, None] * columns)
+        return whitened[:, :-1].T @ whitened[:, :-1], whitened[:, -1] @ whitened[:, :-1], precise
 
 
 class Iterative(Kernel):
@@ -159,12 +173,15 @@ def _direct_cost(X: Centred, size: int, factors: int) -> float:
     return products * math.ceil(factors / 3) + 100 * max(X.shape) + factors * (1e5 + 10 * size**2 + 0.015 * size**3)
 
 
-def _factor(signal: Floats, b: Floats) -> tuple[Floats, Floats]:
-    """The Cholesky factor of ``I + signal``, and ``b`` whitened by it. Prior variances may underflow in this form."""
-    # The tiny multiple of the diagonal outweighs the rounding in the products.
-    signal.flat[:: len(b) + 1] += 1 + 1e-15 * len(b) * signal.diagonal()
+def _factor(signal: Floats, b: Floats) -> tuple[Floats, Floats, bool]:
+    """The Cholesky factor of ``I + signal``, ``b`` whitened by it, and whether rounding left it precise.
+
+    Prior variances may underflow in this form.
+    """
+    guard = np.finfo(float).eps * (len(b) + 10) * signal.diagonal()  # outweighs the rounding in the products
+    signal.flat[:: len(b) + 1] += 1 + guard
     root = np.asarray(np.linalg.cholesky(signal), float)
-    return root, _solve(root, b)
+    return root, _solve(root, b), bool(np.sum(guard / root.diagonal() ** 2) < 0.01)
 
 
 def _solve(root: Floats, b: Floats, transpose: str = "N") -> Floats:

@@ -58,7 +58,7 @@ def choose_programs(problem: Problem, pilot: Pilot) -> list[tuple[Program, float
 def sample_regression(
     problem: Problem, method: str, convert: Convert, terms: Sequence[str], plan: Plan, progress: Progress
 ) -> Sampled:
-    processes, chosen = Processes(), choose_method(problem, method)
+    processes, chosen, code = Processes(), choose_method(problem, method), regression_code(problem)
 
     def gibbs() -> Sampler[Any]:
         from hsstan.engines.gibbs.sampler import Gibbs  # numba takes a moment to load
@@ -66,7 +66,7 @@ def sample_regression(
         return Gibbs(problem, _reporter(problem, convert, []), progress)
 
     if chosen == "gibbs":
-        return Sampled(sample([gibbs], terms, plan, processes, progress)[0], chosen, regression_code(problem))
+        return Sampled(sample([gibbs], terms, plan, processes, progress)[0], chosen, code)
     pilot = fit_pilot(problem)
     report = _reporter(problem, convert, find_twins(problem, pilot))
     with unwind_on_sigterm(), tempfile.TemporaryDirectory(prefix="hsstan-") as folder:
@@ -77,7 +77,7 @@ def sample_regression(
         if chosen == "pathfinder":
             program = Regression(problem, pilot, choose_coordinates(problem, pilot)[0])
             executable = Executable(program, Path(folder), processes, progress)
-            return Sampled(approximate(executable, report, plan, processes, progress), chosen, executable.code)
+            return Sampled(approximate(executable, report, plan, processes, progress), chosen, code)
         programs = choose_programs(problem, pilot)
         samplers: list[Callable[[], Sampler[Any]]] = [functools.partial(nuts, *entry) for entry in programs]
         if method == "auto" and not isinstance(programs[-1][0], Marginal):
@@ -85,12 +85,14 @@ def sample_regression(
         run, sampler = sample(samplers, terms, plan, processes, progress)
     if isinstance(sampler, Nuts):
         return Sampled(run, "nuts", sampler.executable.code)
-    return Sampled(run, "gibbs", regression_code(problem))
+    return Sampled(run, "gibbs", code)
 
 
 def _reporter(problem: Problem, convert: Convert, twins: list[Twins]) -> Report:
     information = column_squares(problem.X)[~problem.free] / problem.family.pseudo_sd(problem.y) ** 2
-    free = np.flatnonzero(problem.free)
+    free, width = np.flatnonzero(problem.free), len(problem.free)
+    intercepts = convert(np.array([0.0, 1.0]), np.zeros((2, width)), {})["intercept"]
+    units = np.append(np.ptp(intercepts), convert(np.zeros(1), np.ones((1, width)), {})["beta"])
 
     def report(rng: np.random.Generator, draws: Coefficients, stats: dict[str, Floats]) -> Draws:
         rotate_twins(rng, problem, twins, draws)
@@ -101,6 +103,6 @@ def _reporter(problem: Problem, convert: Convert, twins: list[Twins]) -> Report:
             np.insert(draws.beta, free - np.arange(len(free)), draws.theta[:, 1:], axis=1) if len(free) else draws.beta
         )
         posterior = convert(draws.theta[:, 0], beta, draws.scales)
-        return Draws(posterior, stats | {"effective_nonzero": escaped.sum(axis=1)}, {"escaped": escaped})
+        return Draws(posterior, stats | {"effective_nonzero": escaped.sum(axis=1)}, {"escaped": escaped}, units)
 
     return report

@@ -15,9 +15,12 @@ class Running:
 
     def __init__(self, width: int) -> None:
         self.count, self.length = 0, 1
+        self.units: Floats | float = 1.0
         self.sums, self.squares, self.origin = np.zeros((_BATCHES, width)), np.zeros(width), np.zeros(width)
 
-    def add(self, draws: Floats) -> None:
+    def add(self, draws: Floats, units: Floats | float = 1.0) -> None:
+        """The sums are kept in ``units``, in which squares neither overflow nor vanish unless they are negligible."""
+        draws, self.units = draws / units, units
         if not self.count:
             self.origin[:] = draws[0]  # squares about zero would lose a small variance
         for draw in draws - self.origin:
@@ -51,4 +54,5 @@ def pool(chains: Sequence[Running]) -> Moments:
         r_hat = np.sqrt(1 - 2 / count + half_squares / (halves - 1) / np.maximum(within, 0))
     # A prior with a tiny shape leaves some coefficients at zero to the last bit in every draw.
     still = variance < np.finfo(float).tiny
-    return Moments(mean, np.sqrt(variance), np.where(still, total, np.minimum(ess, total)), np.where(still, 1, r_hat))
+    ess, units = np.where(still, total, np.minimum(ess, total)), chains[0].units
+    return Moments(mean * units, np.sqrt(variance) * units, ess, np.where(still, 1, r_hat))

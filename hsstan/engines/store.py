@@ -26,6 +26,7 @@ class Draws:
     posterior: dict[str, Floats]
     stats: dict[str, Floats]
     averaged: dict[str, Floats] = field(default_factory=dict)
+    units: Floats | float = 1.0  # what standardised values of 1 became, for the intercept and each coefficient
 
 
 def most_kept(chains: int, most: int, width: int) -> int:
@@ -101,7 +102,9 @@ class Store:
         self._stats.add(chain, draws.stats)
         self._scalars.add(chain, {name: values for name, values in draws.posterior.items() if name != "beta"})
         if self._running:
-            self._running[chain].add(np.column_stack([draws.posterior["intercept"], draws.posterior["beta"]]))
+            self._running[chain].add(
+                np.column_stack([draws.posterior["intercept"], draws.posterior["beta"]]), draws.units
+            )
         totals = self._totals[chain]
         totals.iterations += len(draws.posterior["beta"])
         for name, values in draws.averaged.items():

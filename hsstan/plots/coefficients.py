@@ -20,7 +20,7 @@ def plot_coefficients(effects: pd.DataFrame, total: int, axis_label: str, ax: Ax
             ax.hlines(heights[rows], effects["lower"][rows], effects["upper"][rows], color=colour)
             ax.plot(effects["mean"][rows], heights[rows], marker, color=colour, markersize=5, label=name)
     if effects["free"].nunique() == 2:
-        ax.legend(frameon=False)
+        ax.legend(frameon=False, loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderpad=0)
     # A $ in a user's name would otherwise start a formula.
     ax.set_yticks(heights, [shortened(name) for name in effects.index], parse_math=False)
     ax.set_xlabel(axis_label, parse_math=False)

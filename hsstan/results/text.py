@@ -96,5 +96,8 @@ def _remarks(record: Record) -> Iterator[str]:
         )
     if record.moments:
         kept = record.posterior["intercept"].size
-        yield f"Means and sds cover every draw. Intervals rest on the {kept:,} draws that fit in memory."
+        yield (
+            "The coefficients' means, sds, R-hat and ESS cover every draw, without ranks. "
+            f"Intervals, ratios and probabilities rest on the {kept:,} draws that fit in memory."
+        )
     yield from (f"Note: {note}" for note in record.model.notes)

@@ -41,6 +41,15 @@ def test_stuck_and_drifting_chains_are_caught(rng):
     assert (moments.r_hat[3], moments.ess[3]) == (1, 4096)  # zero in every draw
 
 
+@pytest.mark.parametrize("unit", [1e-170, 1e170])
+def test_extreme_units_change_nothing(rng, unit):
+    draws, chains = rng.normal([[[0]], [[5]]], size=(2, 100, 3)), [Running(3), Running(3)]
+    for chain, values in zip(chains, draws, strict=True):
+        chain.add(unit * values, unit)
+    assert_allclose(pool(chains).r_hat, pooled(draws).r_hat)
+    assert_allclose(pool(chains).sd / unit, pooled(draws).sd)
+
+
 def filled(beta, most):
     store = Store(len(beta), most, beta.shape[2])
     for chain, draws in enumerate(beta):

@@ -59,7 +59,8 @@ def test_repeated_and_zero_entries_count_as_they_do_in_scipy(rng):
 
 @pytest.mark.parametrize("kind", [np.array, sparse.csr_array])
 @pytest.mark.parametrize(
-    ("value", "message"), [(np.nan, r"missing values \('x2': 2\)"), (np.inf, "x2 is infinite in 2 of")]
+    ("value", "message"),
+    [(np.nan, r"missing values \('x2': 2\)"), (np.inf, "x2 is infinite in 2 of"), (1e308, "beyond 1e300")],
 )
 def test_bad_values_are_named(rng, kind, value, message):
     X = rng.normal(size=(20, 4))
@@ -102,7 +103,7 @@ def test_running_summaries_stand_in_for_draws_that_do_not_fit(monkeypatch):
     columns = ["mean", "sd", "shrinkage"]
     assert_allclose(thinned.summary(per_sd=True)[columns], whole.summary(per_sd=True)[columns], atol=1e-12)
     assert_allclose(thinned.predict()["mean"], whole.predict()["mean"], atol=1e-10)
-    assert "252 draws that fit in memory" in str(thinned)
+    assert "252 draws that fit in memory" in " ".join(str(thinned).split())
 
 
 def peak_bytes(call):

@@ -96,11 +96,28 @@ def test_gibbs_shares_an_effect_between_twins(rng, noise, binary):
 
 
 @pytest.mark.filterwarnings("ignore::hsstan.DataWarning")
-def test_gibbs_copes_with_almost_no_noise(rng, table):
-    table["y"] = 2 * table.x1 - table.x2 + 1e-5 * rng.normal(size=100)
-    result = fit("y ~ .", table, method="gibbs")
-    assert_allclose(result.summary()["mean"][["x1", "x2", "x3"]], [2, -1, 0], atol=1e-5)
-    assert result.idata.posterior["sigma"].mean() == pytest.approx(1e-5, rel=0.3)
+@pytest.mark.parametrize(("n", "p"), [(100, 105), (5000, 20)])
+@pytest.mark.parametrize("noise", [1e-4, 5e-7])
+def test_gibbs_copes_with_almost_no_noise(rng, n, p, noise):
+    table, errors = markers(n, p), noise * rng.normal(size=n)
+    result = fit("y ~ .", table.assign(y=2 * table.x1 - table.x2 + errors), method="gibbs")
+    assert_allclose(result.summary()["mean"][["x1", "x2", "x3"]], [2, -1, 0], atol=noise)
+    sigma = result.idata.posterior["sigma"] / errors.std()
+    assert sigma.mean() == pytest.approx(1, abs=n**-0.5)
+    assert sigma.std() == pytest.approx((2 * n) ** -0.5, rel=0.3)
+
+
+def test_gibbs_mixes_with_more_free_terms_than_a_working_set_holds(monkeypatch, rng):
+    monkeypatch.setattr("hsstan.engines.gibbs.tuning._MOST_ACTIVE", 5)
+    X = rng.normal(size=(100, 40)) + 3 * rng.normal(size=(100, 1))
+    result = hsstan.fit_matrix(
+        X, X[:, -1] + rng.normal(size=100), free=range(35), method="gibbs", seed=1, progress=False
+    )
+    assert result.diagnostics().iterations == 1000
+
+
+def test_a_default_gdp_converges_where_small_effects_outweigh_the_noise():
+    assert fit("y ~ .", markers(n=25, p=80), prior=hsstan.GeneralizedDoublePareto(), method="gibbs").converged
 
 
 def test_gibbs_needs_no_compiler(tmp_path):

@@ -1,7 +1,7 @@
 """Scale updates with the active coefficients integrated out, so that correlated columns can replace each other.
 
 A coefficient is active when its prior variance passes a cut near what the data can resolve. The working set holds
-the active columns, and each other one with the probability ``rates[j]``. Given that set, a member's density is
+the active shrunk columns, and each other one with the probability ``rates[j]``. Given that set, a member's density is
 multiplied by its rate wherever it is inactive, which keeps every step exact. O(n m^2 + m^3) for m members.
 """
 
@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hsstan.arrays import Bools, Floats, Ints
-from hsstan.engines.gibbs.columns import add, add_column, shift, weighted_gram
-from hsstan.engines.gibbs.compiled import kernel, leaf
+from hsstan.engines.gibbs.columns import add, add_column, copy_into, shift, weighted_gram
+from hsstan.engines.gibbs.compiled import entry, kernel, leaf
 from hsstan.engines.gibbs.local import (
     Shared,
     draw_coefficient,
@@ -42,7 +42,7 @@ class WorkingSet(NamedTuple):
     held: Floats  # the coefficients of inactive members
 
 
-@leaf
+@entry
 def choose_members(
     rng: np.random.Generator, target: Target, chain: Chain, tuning: Tuning, members: Ints
 ) -> tuple[int, float]:
@@ -52,7 +52,7 @@ def choose_members(
     cut = max(tuning.cut, variance(tuning.crowd, shared) * tuning.typical_information)
     for j in range(len(chain.beta)):
         active = variance(chain.local[j], shared) * tuning.information[j] > cut
-        if active or not target.shrunk[j] or rng.random() < tuning.rates[j]:
+        if (active and target.shrunk[j]) or rng.random() < tuning.rates[j]:
             if size == len(members):
                 return 0, cut
             members[size], size = j, size + 1
@@ -70,15 +70,33 @@ def update_active(
     weights: Floats,
     residual: Floats,
 ) -> None:
-    shared, size = shared_scales(chain), len(members)
+    """Given every coefficient outside the working set."""
     gram, pull = weighted_gram(target.X, members, weights, residual)
-    work = WorkingSet(
-        members, cut, gram, np.zeros((size + 1, size)), np.zeros(size, np.bool_), np.zeros(size), np.zeros(size)
-    )
+    changes, pending = update_members(rng, target, chain, tuning, members, cut, gram, pull), 0.0
+    for a in range(len(members)):
+        pending += add_column(target.X, members[a], -changes[a], residual)
+    shift(residual, pending)
+
+
+@entry
+def update_members(
+    rng: np.random.Generator,
+    target: Target,
+    chain: Chain,
+    tuning: Tuning,
+    members: Ints,
+    cut: float,
+    gram: Floats,
+    pull: Floats,
+) -> Floats:
+    """Changes d in their coefficients have the likelihood ``exp(pull' d - d' gram d / 2)``. Returns those made."""
+    shared, size = shared_scales(chain), len(members)
+    table, active = np.zeros((size + 1, size)), np.zeros(size, np.bool_)
+    work = WorkingSet(members, cut, gram, table, active, np.zeros(size), np.zeros(size))
     for a in range(size):
-        add(work.table[a], 1.0, gram[a])
+        copy_into(table[a], gram[a])
         work.held[a] = chain.beta[members[a]]
-    add(work.table[size], 1.0, pull)
+    copy_into(table[size], pull)
     for a in range(size):
         j = members[a]
         v = prior_variance(chain.local[j], target.shrunk[j], shared)
@@ -88,11 +106,10 @@ def update_active(
         _update_scales(rng, target, chain, tuning, shared, work)
         _swap(rng, target, chain, tuning, work)
     _draw_active(rng, work, chain.beta, pull)
-    pending = 0.0
+    changes = np.empty(size)
     for a in range(size):
-        pending += add_column(target.X, members[a], chain.beta[members[a]] - work.held[a], residual)
-        chain.beta[members[a]] = work.held[a]
-    shift(residual, pending)
+        changes[a], chain.beta[members[a]] = work.held[a] - chain.beta[members[a]], work.held[a]
+    return changes
 
 
 @leaf

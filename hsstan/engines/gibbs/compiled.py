@@ -1,6 +1,7 @@
 """How the kernels are compiled."""
 
 import hashlib
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -15,7 +16,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Sums may be reordered so that they vectorise. NaN keeps its meaning, and rejects any proposal that meets one.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
 _SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), Path(tables.__file__)]
-_FOLDER = cache_folder() / "kernels" / hashlib.sha256(b"".join(map(Path.read_bytes, _SOURCES))).hexdigest()[:20]
+_VERSION = hashlib.sha256(b"".join([os.fsencode(__file__), *map(Path.read_bytes, _SOURCES)]))
+_FOLDER = cache_folder() / "kernels" / _VERSION.hexdigest()[:20]
 
 
 def is_new() -> bool:

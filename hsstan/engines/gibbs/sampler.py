@@ -17,7 +17,7 @@ from hsstan.engines.gibbs.setup import build_target, initial_chain
 from hsstan.engines.gibbs.shared import ACCEPTANCE
 from hsstan.engines.gibbs.sweep import Trace, run_sweeps
 from hsstan.engines.gibbs.target import GAUSSIAN, LOGIT, SIGMA, Chain, Tuning
-from hsstan.engines.gibbs.tuning import initial_tuning, retune
+from hsstan.engines.gibbs.tuning import inactive_load, initial_tuning, retune
 from hsstan.engines.problem import Coefficients, Problem, Report
 from hsstan.engines.rounds import ROUND
 from hsstan.engines.store import Draws
@@ -37,6 +37,7 @@ class State:
     chain: Chain
     tuning: Tuning
     joint_steps: Floats
+    joint_gap: int  # sweeps between joint draws
     spacing: int = 1  # sweeps a draw
     sweeps: int = 0
 
@@ -55,8 +56,7 @@ class Gibbs:
         n, p = self._X.shape
         turn = 2e4 + 20 * p + 3e3 * min(p, 60) + (100 if self.target.family == GAUSSIAN else 500) * n
         self._sweep_cost = 3 * pass_cost(self._X) + 90 * p + initial_tuning(self.target).turns * turn
-        # Joint draws get about a sixth of the time.
-        self.joint_gap = math.ceil(5 * self.kernel.cost(self._X, factors) / self._sweep_cost)
+        self._joint_cost = self.kernel.cost(self._X, factors)
         self.batch = next(blocks(ROUND, 2 * p)).stop
         self._compile(progress)
 
@@ -69,7 +69,7 @@ class Gibbs:
 
     def start(self, rng: np.random.Generator, advance: Advance) -> State:
         steps = np.full(len(self._joint.directions), 0.2)
-        state = State(initial_chain(rng, self.target), initial_tuning(self.target), steps)
+        state = State(initial_chain(rng, self.target), initial_tuning(self.target), steps, self._joint_gap(0.0))
         visits, spacings = np.zeros(len(state.chain.beta)), []
         for window, length in enumerate([*_WINDOWS, *_SPACED_WINDOWS], start=1):
             watched, history = np.argsort(-visits * self.target.shrunk, kind="stable")[:_WATCHED], []
@@ -82,8 +82,9 @@ class Gibbs:
                 history.append(np.hstack([trace.log_scales, trace.beta[:, watched]]))
             weights = self._row_weights(state.chain, np.vstack(history)[length // 2 :, SIGMA].mean())
             state.tuning = retune(state.tuning, self.target, self._X, *weights, trace.variance[-1], visits)
+            state.joint_gap = self._joint_gap(inactive_load(state.tuning, self.target, trace.variance[-1]))
             if window >= len(_WINDOWS):
-                spacings.append(self._spacing(state.spacing, np.vstack(history)))
+                spacings.append(self._spacing(state, np.vstack(history)))
                 state.spacing = statistics.median_low(spacings)  # one window may catch a rare excursion
         return state
 
@@ -108,7 +109,7 @@ class Gibbs:
         size, done, total = len(state.chain.beta), 0, draws * state.spacing
         trace = Trace(np.empty((draws, size)), np.empty((draws, size)), np.empty((draws, 3)))
         while done < total:
-            until_joint = self.joint_gap - state.sweeps % self.joint_gap
+            until_joint = state.joint_gap - state.sweeps % state.joint_gap
             count = min(total - done, until_joint, math.ceil(_PATIENCE / self._sweep_cost))
             run_sweeps(rng, self.target, state.chain, state.tuning, gain, done, done + count, state.spacing, trace)
             if not np.isfinite(state.chain.eta).all():
@@ -117,7 +118,7 @@ class Gibbs:
                     "and use standardize=True with RegularizedHorseshoe."
                 )
             if count == until_joint:
-                accepted = self._joint.update(rng, state.chain, state.joint_steps)
+                accepted = self._joint.update(rng, state.chain, state.tuning, state.joint_steps)
                 state.joint_steps = np.minimum(state.joint_steps * np.exp(4 * gain * (accepted - ACCEPTANCE)), 2)
             done, state.sweeps = done + count, state.sweeps + count
             advance(count / state.spacing)
@@ -129,10 +130,18 @@ class Gibbs:
         latent = np.mean(np.tanh(eta / 2) / (2 * eta)) if self.target.family == LOGIT else math.exp(-2 * log_sigma)
         return float(latent), float(self._problem.family.fisher_weight(eta, math.exp(log_sigma)).mean())
 
-    def _spacing(self, spacing: int, history: Floats) -> int:
+    def _joint_gap(self, load: float) -> int:
+        """A sixth of the time goes to joint draws, and most of it where the other steps would be pinned."""
+        return math.ceil(self._joint_cost / self._sweep_cost * (0.3 + 4.7 / (1 + (load / 5) ** 2)))
+
+    def _spacing(self, state: State, history: Floats) -> int:
         """Enough sweeps a draw for the slowest quantity to forget in a few draws, since each draw has its cost."""
         history = history[:, np.ptp(history, axis=0) > 0]
         # One less the autocorrelation. An ESS from so few draws would be mostly noise.
         renewal = (np.mean(np.diff(history, axis=0) ** 2, axis=0) / (2 * history.var(axis=0) + 1e-300)).min()
-        widest = min(_WIDEST_SPACING, math.ceil(_PATIENCE / 2 / self._sweep_cost))
-        return int(np.clip(round(spacing * math.log(_MEMORY) / math.log1p(-np.clip(renewal, 1e-3, 0.99))), 1, widest))
+        widest = min(
+            _WIDEST_SPACING, math.ceil(_PATIENCE / 2 / (self._sweep_cost + self._joint_cost / state.joint_gap))
+        )
+        return int(
+            np.clip(round(state.spacing * math.log(_MEMORY) / math.log1p(-np.clip(renewal, 1e-3, 0.99))), 1, widest)
+        )

@@ -60,7 +60,7 @@ class Tuning(NamedTuple):
     cut: float  # a coefficient is active when its prior variance times that passes this
     crowd: float  # a local scale that only a few columns pass by chance; it raises the cut when tau is large
     typical_information: float
-    rates: Floats  # how often each inactive column joins the working set
+    rates: Floats  # how often each inactive or free column joins the working set
     turns: int  # of everything but the single-site updates, in one sweep
     effort: float  # the share of the jumps that are tried
     moves: Floats  # a row for each move of the shared scales: its direction in log_scales, and its knee

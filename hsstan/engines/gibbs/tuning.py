@@ -29,7 +29,7 @@ def initial_tuning(target: Target) -> Tuning:
         cut=math.inf,
         crowd=crowd,
         typical_information=1.0,
-        rates=np.full(p, min(_GUESTS / p, 1.0)),
+        rates=_rates(target, np.zeros(p)),
         turns=int(np.clip(round(p / 1000 + 1), 1, 3)),
         effort=0.0,
         moves=moves,
@@ -42,7 +42,7 @@ def _moves(target: Target) -> Floats:
     free_tau, local = len(target.global_law.quantiles) > 0, len(target.local_law.quantiles) > 0
     moves: list[tuple[float, ...]] = []
     if free_tau:
-        moves += [(1, 0, 0, knee) for knee in (_KNEES if local else [0])] + [(1, 1, 0, math.inf)]
+        moves += [(1, 0, 0, knee) for knee in (_KNEES if local else [0])] + [(1, bool(target.slab_df), 0, math.inf)]
     if target.family == GAUSSIAN:
         # A tau that is not free is a multiple of sigma.
         moves += [(0, 0, 1, math.inf)] if free_tau else [(1, 0, 1, knee) for knee in _KNEES]
@@ -62,15 +62,26 @@ def retune(
     # The data may resolve thousands of columns, and the working set must stay small.
     most = min(_MOST_ACTIVE, len(information) - 1)
     cut = max(_CUT, float(np.partition(variances * information * target.shrunk, -most - 1)[-most - 1]))
-    rates = _GUESTS / len(visits) + watched * min(_WATCHED / max(watched.sum(), 1e-9), 4)
     affordable = min(max(_CHEAP_ROWS, len(visits) / 10) / len(target.y), 1.0)
     return tuning._replace(
         information=information,
         cut=cut,
         typical_information=float(np.median(information)),
-        rates=rates.clip(max=1),
+        rates=_rates(target, watched),
         effort=affordable * (1 - true_weight / weight) ** 2,
     )
+
+
+def _rates(target: Target, watched: Floats) -> Floats:
+    shrunk = _GUESTS / len(watched) + watched * min(_WATCHED / max(watched.sum(), 1e-9), 4)
+    rates = np.where(target.shrunk, shrunk, _MOST_ACTIVE / np.count_nonzero(~target.shrunk))
+    return np.append(rates[:-1].clip(max=1), 1)  # the intercept always joins
+
+
+def inactive_load(tuning: Tuning, target: Target, variances: Floats) -> float:
+    """The prior variance that all but the largest few coefficients give a row, over that of its noise."""
+    loads = np.sort(variances * tuning.information)
+    return float(loads[: -min(_MOST_ACTIVE, len(target.y))].sum() / len(target.y))
 
 
 def _interest(target: Target, X: Centred, visits: Floats) -> Floats:

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from scipy import sparse, stats
 
+import hsstan
 from hsstan.engines import gaussian
 from hsstan.engines.gibbs import active, joint, jumps, shared, sites
 from hsstan.engines.gibbs.rows import augment, log_likelihood
@@ -27,7 +28,7 @@ from tests.support import problem_of
 N, P, CYCLES = 7, 6, 4
 LIMIT = stats.norm.isf(0.001 / 2 / 2000)  # 0.1% over about 2,000 comparisons in this file
 GAUSSIAN, LOGIT, PROBIT = textbook.FAMILIES
-RATES = np.array([1, 1, 0.25, 0.6, 0.1, 0.4, 1])  # unequal for the twins, so that their swap must allow for it
+RATES = np.array([0.7, 1, 0.25, 0.6, 0.1, 0.4, 1])  # unequal for the twins, so that their swap must allow for it
 DEFAULT = textbook.SAMPLED_BY_STAN[0]
 
 
@@ -97,7 +98,7 @@ def joint_step(kernel):
         else:
             matrix = X.values.reshape(P, N).T
         update = joint.Joint(target, matrix, kernel)
-        update.update(rng, chain, np.full(len(update.directions), 0.8))
+        update.update(rng, chain, tuning, np.full(len(update.directions), 0.8))
 
     return step
 
@@ -152,6 +153,7 @@ def largest_shift(step, family, prior, repeats, *, stored_sparsely=False):
             if cycle == 0:
                 before = observe(chain)
             step(rng, target, chain, tuning)
+        assert prior.slab or chain.log_scales[1] == NO_SLAB
         changes.append(observe(chain) - before)
     changes = np.array(changes)
     moved = np.abs(changes).max(axis=0) > 1e-9
@@ -163,7 +165,7 @@ def largest_shift(step, family, prior, repeats, *, stored_sparsely=False):
 def planted(module, right, wrong, folder):
     source = inspect.getsource(module)
     assert source.count(right) == 1
-    (folder / "planted.py").write_text(source.replace(right, wrong).replace("@entry", "@leaf"))
+    (folder / "planted.py").write_text(source.replace(right, wrong).replace("@entry", "@kernel"))
     spec = importlib.util.spec_from_file_location("planted", folder / "planted.py")
     changed = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(changed)
@@ -179,6 +181,7 @@ STEPS = [
 KERNELS = [
     ("Tall", "whitened + rng.standard_normal(len(sd))", "whitened + 0.8 * rng.standard_normal(len(sd))"),
     ("Wide", " - rng.standard_normal(len(self.y))", ""),
+    ("Wide", "variances[members[:-1]] = 0", "pass"),
     ("Iterative", "np.sqrt(weights) * rng.standard_normal", "weights * rng.standard_normal"),
 ]
 
@@ -191,11 +194,18 @@ def test_each_step_keeps_the_prior_until_a_bug_is_planted(tmp_path, make, family
 
 
 @pytest.mark.parametrize(("name", "right", "wrong"), KERNELS, ids=[row[0] for row in KERNELS])
-def test_each_joint_draw_keeps_the_prior_until_a_bug_is_planted(tmp_path, name, right, wrong):
+def test_each_joint_draw_keeps_the_prior_until_a_bug_is_planted(monkeypatch, tmp_path, name, right, wrong):
     assert largest_shift(joint_step(getattr(gaussian, name)), GAUSSIAN, DEFAULT, 1000) < LIMIT
     assert largest_shift(joint_step(getattr(gaussian, name)), LOGIT, DEFAULT, 500, stored_sparsely=True) < LIMIT
     broken = getattr(planted(gaussian, right, wrong, tmp_path), name)
+    monkeypatch.setattr(joint, name, broken, raising=False)
     assert largest_shift(joint_step(broken), GAUSSIAN, DEFAULT, 1000) > LIMIT
+
+
+@pytest.mark.parametrize("prior", [hsstan.Ridge(), hsstan.DirichletLaplace(a=0.5)], ids=repr)
+@pytest.mark.parametrize("kernel", [gaussian.Tall, gaussian.Wide])
+def test_joint_draws_keep_priors_of_other_forms(kernel, prior):
+    assert largest_shift(joint_step(kernel), GAUSSIAN, prior, 700) < LIMIT
 
 
 @pytest.mark.parametrize("prior", [*textbook.SAMPLED_BY_STAN, *textbook.TINY_SHAPES], ids=repr)
