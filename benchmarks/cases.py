@@ -30,12 +30,14 @@ _GRID = {
     for binary in (False, True)
     for n in (100, 1000)
     for p in (30, 100, 300, 1000)
+    if p < 1000 or not binary
 } | {
     name: functools.partial(_ten_effects, 10_000, 30, binary=True, shared=0.5, base=base)
     for name, base in (("logit_10000x30", 0), ("rare_10000x30", -7))
 }
 SIMULATED: dict[str, Callable[[], pd.DataFrame]] = _GRID | {
     "strong": lambda: _ten_effects(200, 1000, binary=False),
+    "logit_100x1000": lambda: _ten_effects(100, 1000, binary=True, shared=0.5),
     "tall_logit": lambda: _ten_effects(5000, 100, binary=True),
 }
 

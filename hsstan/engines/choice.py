@@ -13,8 +13,9 @@ from hsstan.priors.tables import tabulate
 METHODS = ("auto", "nuts", "gibbs", "pathfinder")
 
 # Where Gibbs becomes clearly faster: docs/performance.md has the measurements.
-_GIBBS_COLUMNS = 500
-_GIBBS_CELLS = 2e6
+_GIBBS_COLUMNS = 400
+_RARE = 0.05  # an event rate below which latent variables mix slowly on tall data
+_GIBBS_CELLS = 2e7  # Stan would hold about ten copies of these
 
 
 def stan_can_sample(problem: Problem) -> bool:
@@ -32,7 +33,8 @@ def choose_method(problem: Problem, method: str) -> str:
     if method != "auto":
         return method
     p, sparse = problem.X.shape[1], isinstance(problem.X, CentredSparse) and not problem.rotates
-    large = p >= _GIBBS_COLUMNS or problem.n_rows * p >= _GIBBS_CELLS
+    rare = not problem.family.has_sigma and problem.observations > p and abs(problem.y.mean() - 0.5) > 0.5 - _RARE
+    large = (p >= _GIBBS_COLUMNS and not rare) or problem.n_rows * p >= _GIBBS_CELLS
     return "gibbs" if sparse or large or not stan_can_sample(problem) else "nuts"
 
 

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import hsstan
+from hsstan.engines.choice import choose_method
 from hsstan.engines.cmdstan.pathfinder import smoothed_weights
 from tests import support, textbook
 from tests.support import assert_same_posterior, fit, markers
@@ -68,9 +70,21 @@ def test_coefficients_that_underflow_in_every_draw_do_not_stop_convergence(small
     assert summary.loc["x1", "lower"] > 1.5
 
 
-def test_auto_follows_the_shape(small):
-    assert fit("y ~ .", small).method == "nuts"
-    assert fit("y ~ .", markers(n=100, p=1000)).method == "gibbs"
+@pytest.mark.parametrize(
+    ("n", "p", "event_rate", "method"),
+    [
+        (100, 100, None, "nuts"),
+        (100, 1000, None, "gibbs"),
+        (1_000_000, 30, None, "nuts"),
+        (1_000_000, 30, 0.5, "gibbs"),
+        (5000, 500, 0.5, "gibbs"),
+        (5000, 500, 0.99, "nuts"),
+    ],
+)
+def test_auto_follows_the_shape(rng, n, p, event_rate, method):
+    family, y = hsstan.Bernoulli() if event_rate else hsstan.Gaussian(), rng.random(n) < (event_rate or 0.5)
+    problem = support.problem_of(np.zeros((1, p)), y, family, hsstan.RegularizedHorseshoe())
+    assert choose_method(replace(problem, X=np.broadcast_to(0.0, (n, p))), "auto") == method
 
 
 def test_auto_moves_to_gibbs_when_nuts_struggles(monkeypatch, small):
