@@ -154,8 +154,9 @@ class Iterative(Kernel):
 
 
 def cheapest_kernel(X: Centred, factors: int = 1) -> type[Kernel]:
-    kernels: tuple[type[Kernel], ...] = (Tall, Wide, Iterative)
-    return min(kernels, key=lambda kernel: kernel.cost(X, factors))
+    """A factorisation is worth several times its cost: it gives the evidence, and collinearity does not slow it."""
+    handicaps: dict[type[Kernel], int] = {Tall: 1, Wide: 1, Iterative: 5}
+    return min(handicaps, key=lambda kernel: handicaps[kernel] * kernel.cost(X, factors))
 
 
 def pass_cost(X: Centred) -> float:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hsstan.arrays import Floats, blocks
-from hsstan.engines.gaussian import Kernel, cheapest_kernel, pass_cost
+from hsstan.engines.gaussian import cheapest_kernel, pass_cost
 from hsstan.engines.gibbs.compiled import is_new
 from hsstan.engines.gibbs.joint import Joint, joint_directions
 from hsstan.engines.gibbs.setup import build_target, initial_chain
@@ -28,7 +28,8 @@ _WINDOWS = (5, 10, 15, 30, 60, 120)  # draws of one sweep each
 _SPACED_WINDOWS = (80, 80)  # draws at the spacing that the chain seems to need
 _WIDEST_SPACING = 20
 _MEMORY = 0.65  # the autocorrelation of the slowest quantity from draw to draw
-_WATCHED = 10
+_WATCHED = 10  # coefficients whose memory counts
+_STANDS_OUT = 9  # squared standard errors from zero
 _PATIENCE = 1e8  # nanoseconds in one call, after which the bar moves and Ctrl-C is seen
 
 
@@ -45,15 +46,14 @@ class State:
 class Gibbs:
     warmup_iterations = sum(_WINDOWS) + sum(_SPACED_WINDOWS)
 
-    def __init__(
-        self, problem: Problem, report: Report, progress: Progress, kernel: type[Kernel] | None = None
-    ) -> None:
+    def __init__(self, problem: Problem, report: Report, progress: Progress) -> None:
         self._problem, self._report = problem, report
         self.target, self._X = build_target(problem)
         factors = 1 + len(joint_directions(self.target))
-        self.kernel = kernel or cheapest_kernel(self._X, factors)
+        self.kernel = cheapest_kernel(self._X, factors)
         self._joint = Joint(self.target, self._X, self.kernel)
         n, p = self._X.shape
+        # In nanoseconds, from the shape alone: a clock would keep a seed from reproducing a fit.
         turn = 2e4 + 20 * p + 3e3 * min(p, 60) + (100 if self.target.family == GAUSSIAN else 500) * n
         self._sweep_cost = 3 * pass_cost(self._X) + 90 * p + initial_tuning(self.target).turns * turn
         self._joint_cost = self.kernel.cost(self._X, factors)
@@ -73,12 +73,10 @@ class Gibbs:
         visits, spacings = np.zeros(len(state.chain.beta)), []
         for window, length in enumerate([*_WINDOWS, *_SPACED_WINDOWS], start=1):
             watched, history = np.argsort(-visits * self.target.shrunk, kind="stable")[:_WATCHED], []
-            visits *= 0.5
+            visits, gain = visits / 2, 0.7 / (window**2 * state.spacing**0.5)
             for part in blocks(length, len(visits)):
-                trace = self._run(
-                    state, part.stop - part.start, rng, advance, gain=0.7 / (window**2 * state.spacing**0.5)
-                )
-                visits += (trace.beta**2 * state.tuning.information > 9).sum(axis=0) / (2 * length)
+                trace = self._run(state, part.stop - part.start, rng, advance, gain)
+                visits += (trace.beta**2 * state.tuning.information > _STANDS_OUT).sum(axis=0) / (2 * length)
                 history.append(np.hstack([trace.log_scales, trace.beta[:, watched]]))
             weights = self._row_weights(state.chain, np.vstack(history)[length // 2 :, SIGMA].mean())
             state.tuning = retune(state.tuning, self.target, self._X, *weights, trace.variance[-1], visits)
@@ -139,9 +137,6 @@ class Gibbs:
         history = history[:, np.ptp(history, axis=0) > 0]
         # One less the autocorrelation. An ESS from so few draws would be mostly noise.
         renewal = (np.mean(np.diff(history, axis=0) ** 2, axis=0) / (2 * history.var(axis=0) + 1e-300)).min()
-        widest = min(
-            _WIDEST_SPACING, math.ceil(_PATIENCE / 2 / (self._sweep_cost + self._joint_cost / state.joint_gap))
-        )
-        return int(
-            np.clip(round(state.spacing * math.log(_MEMORY) / math.log1p(-np.clip(renewal, 1e-3, 0.99))), 1, widest)
-        )
+        needed = state.spacing * math.log(_MEMORY) / math.log1p(-np.clip(renewal, 1e-3, 0.99))
+        affordable = math.ceil(_PATIENCE / 2 / (self._sweep_cost + self._joint_cost / state.joint_gap))
+        return max(1, min(round(needed), affordable, _WIDEST_SPACING))
