@@ -177,7 +177,7 @@ def test_a_job_too_large_for_memory_is_refused_with_the_estimate(table):
     with pytest.raises(InputError, match=estimate):
         fit("y ~ .", table, draws=10**10)
     with pytest.raises(InputError, match=estimate):
-        hsstan.fit_matrix(sparse.eye(10**7, format="csr"), np.arange(10**7))
+        hsstan.fit_matrix(sparse.eye(200_000, format="csr"), np.arange(200_000), method="nuts")
     levels = np.arange(40_000)
     with pytest.raises(InputError, match=estimate):
         fit("y ~ C(a):C(b)", pd.DataFrame({"y": levels, "a": levels, "b": levels}))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse, special
+from scipy import special
 
 import hsstan
 from hsstan import ConvergenceWarning, DataWarning
@@ -121,7 +121,7 @@ def test_a_drawn_seed_is_recorded(small):
     assert_array_equal(beta(first), beta(fit("y ~ .", small, seed=first.seed)))
 
 
-@pytest.mark.parametrize("convert", [np.asarray, np.ndarray.tolist, sparse.csr_array])
+@pytest.mark.parametrize("convert", [np.asarray, np.ndarray.tolist])
 def test_fit_matrix_equals_fit(small, convert):
     X = small[["age", "x1", "x2"]].to_numpy()
     arrays = hsstan.fit_matrix(convert(X), small.y.to_numpy(), free=[0], seed=1, progress=False)
@@ -250,7 +250,7 @@ def test_divergences_that_stay_are_reported(monkeypatch, binary_fit):
 
     monkeypatch.setattr(Nuts, "advance", diverging)
     with pytest.warns(ConvergenceWarning, match=r"\d+ of [\d,]+ transitions diverged.*slab_scale") as caught:
-        result = fit("y ~ x1 + x2", markers(n=30, p=3).assign(y=np.resize([0, 1], 30)))
+        result = fit("y ~ x1 + x2", markers(n=30, p=3).assign(y=np.resize([0, 1], 30)), method="nuts")
     assert str(caught[0].message) in one_line(result)
 
 

@@ -62,7 +62,9 @@ class Program(ABC):
         escaped, factors = pilot.escaped.sum(), [tabulate(law) for law in prior.local_factors]
         medians = [float(factor.at_score(0)) for factor in factors]
         # The pilot's tau is the median prior sd, and where that is fixed so is the guess.
-        log_tau = np.log(pilot.tau) - sum(medians) if factors else -0.5 * np.log(pilot.precision).mean()
+        log_tau = np.log(pilot.tau) - sum(medians)
+        if not factors and len(pilot.beta):
+            log_tau = -0.5 * np.log(pilot.precision).mean()
         log_median = (
             np.log(pilot.tau) if prior.global_law else np.log(problem.global_scale * pilot.sigma) + sum(medians)
         )

@@ -181,7 +181,7 @@ STEPS = [
 KERNELS = [
     ("Tall", "whitened + rng.standard_normal(len(sd))", "whitened + 0.8 * rng.standard_normal(len(sd))"),
     ("Wide", " - rng.standard_normal(len(self.y))", ""),
-    ("Wide", "variances[members[:-1]] = 0", "pass"),
+    ("Wide", "whitened[:, -1] @ whitened[:, :-1]", "0 * whitened[:, -1] @ whitened[:, :-1]"),
     ("Iterative", "np.sqrt(weights) * rng.standard_normal", "weights * rng.standard_normal"),
 ]
 
