@@ -63,6 +63,11 @@ def assert_same_posterior(first, second):
     np.testing.assert_allclose(first["sd"], second["sd"], rtol=0.25)
 
 
+def name_of(value):
+    """A test id for a family, a prior or anything else."""
+    return getattr(value, "likelihood", getattr(value, "name", str(value)))
+
+
 def python(code, **options):
     """Run code in a new interpreter, and return what it printed."""
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False, **options)

@@ -2,6 +2,7 @@
 
 import math
 
+from hsstan.engines.gaussian import LARGEST_FACTOR
 from hsstan.engines.problem import Problem
 from hsstan.engines.rounds import ROUND, Plan
 from hsstan.engines.store import most_kept
@@ -47,7 +48,8 @@ def require_room(problem: Problem, plan: Plan, method: str) -> None:
     numbers += 12 * plan.chains * plan.most_stored  # the scalars are judged unthinned
     remedy = "Use fewer columns, draws or cores, or ask for more memory."
     if method == "gibbs":
-        numbers += problem.rotates * 12 * p**2 + at_once * 6 * min(n, p, math.sqrt(stored_count(problem.X)), 4000) ** 2
+        factor = min(n, p, math.sqrt(stored_count(problem.X)), LARGEST_FACTOR)
+        numbers += problem.rotates * 12 * p**2 + at_once * 6 * factor**2
     else:
         # The pilot's and each chain's dense copies, and a round's output.
         numbers += (4 + 3 * at_once) * problem.n_rows * p + at_once * 10 * ROUND * p

@@ -17,7 +17,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 from hsstan.arrays import Bools, Floats, Ints
 from hsstan.matrices import Centred, CentredSparse, cross_products, dense_columns, row_products, stored_count
 
-_LARGEST_FACTOR = 4000  # rows of a Cholesky factor, which takes 128 MB
+LARGEST_FACTOR = 4000  # rows of a Cholesky factor, which takes 128 MB
 _TYPICAL_STEPS, _MOST_STEPS = 100, 2000  # of conjugate gradients
 
 
@@ -165,7 +165,7 @@ def pass_cost(X: Centred) -> float:
 
 
 def _direct_cost(X: Centred, size: int, factors: int) -> float:
-    if size > _LARGEST_FACTOR:
+    if size > LARGEST_FACTOR:
         return math.inf
     if isinstance(X, CentredSparse):
         products = 1e6 + 30 * X.values.nnz + 8 * X.values.nnz**2 * size / math.prod(X.shape)

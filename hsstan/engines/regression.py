@@ -90,7 +90,7 @@ def sample_regression(
 
 def _reporter(problem: Problem, convert: Convert, twins: list[Twins]) -> Report:
     information = column_squares(problem.X)[~problem.free] / problem.family.pseudo_sd(problem.y) ** 2
-    free, width = np.flatnonzero(problem.free), len(problem.free)
+    width = len(problem.free)
     intercepts = convert(np.array([0.0, 1.0]), np.zeros((2, width)), {})["intercept"]
     units = np.append(np.ptp(intercepts), convert(np.zeros(1), np.ones((1, width)), {})["beta"])
 
@@ -99,9 +99,8 @@ def _reporter(problem: Problem, convert: Convert, twins: list[Twins]) -> Report:
         noise = draws.scales["sigma"][:, None] ** 2 if problem.family.has_sigma else 1.0
         with np.errstate(over="ignore"):
             escaped = information / (information + noise * draws.precision)
-        beta = (
-            np.insert(draws.beta, free - np.arange(len(free)), draws.theta[:, 1:], axis=1) if len(free) else draws.beta
-        )
+        beta = np.empty((len(escaped), width))
+        beta[:, problem.free], beta[:, ~problem.free] = draws.theta[:, 1:], draws.beta
         posterior = convert(draws.theta[:, 0], beta, draws.scales)
         return Draws(posterior, stats | {"effective_nonzero": escaped.sum(axis=1)}, {"escaped": escaped}, units)
 

@@ -84,7 +84,7 @@ def test_a_sparse_fit_equals_a_dense_one(n, p, binary):
 def test_conjugate_gradients_give_the_same_fit(monkeypatch):
     X, y = sparse_study(50, 80, 0.3)
     direct = fit_matrix(X, y)
-    monkeypatch.setattr(gaussian, "_LARGEST_FACTOR", 0)
+    monkeypatch.setattr(gaussian, "LARGEST_FACTOR", 0)
     monkeypatch.setattr(gaussian, "_TYPICAL_STEPS", 10)  # so that they run often
     assert_same_posterior(fit_matrix(X, y).summary(), direct.summary())
 

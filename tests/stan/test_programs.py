@@ -18,16 +18,12 @@ from hsstan.engines.coordinates import choose_coordinates
 from hsstan.engines.pilot import fit_pilot
 from hsstan.progress import Progress
 from tests import textbook
-from tests.support import problem_of
+from tests.support import name_of, problem_of
 
 PRIORS = textbook.SAMPLED_BY_STAN
 SHAPES = [(40, 2, 5), (6, 2, 9), (8, 0, 7), (8, 0, 8), (12, 3, 0)]  # rows, free and shrunk columns
 # Each program takes 45 s to compile, so every prior meets one family and every family one prior.
 PAIRS = [(prior, hsstan.Gaussian()) for prior in PRIORS] + [(PRIORS[0], family) for family in textbook.FAMILIES[1:]]
-
-
-def name_of(value):
-    return getattr(value, "likelihood", getattr(value, "name", str(value)))
 
 
 def simulated(rng, shape, family, prior):

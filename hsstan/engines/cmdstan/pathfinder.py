@@ -24,10 +24,8 @@ def approximate(executable: Executable, report: Report, plan: Plan, processes: P
     weighed = max(draws, _FEWEST_WEIGHED)
 
     def path(number: int) -> tuple[Floats, Floats]:
-        rng, method = (
-            np.random.default_rng([plan.seed, number, 0]),
-            ["pathfinder", "num_paths=1", f"num_draws={weighed}"],
-        )
+        rng = np.random.default_rng([plan.seed, number, 0])
+        method = ["pathfinder", "num_paths=1", f"num_draws={weighed}"]
         positions, columns = executable.run(rng, method, executable.dispersed_start(rng), weighed)
         return positions, columns["lp__"] - columns["lp_approx__"]
 

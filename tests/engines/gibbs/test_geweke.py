@@ -23,17 +23,13 @@ from hsstan.engines.gibbs.target import NO_SLAB, Chain
 from hsstan.engines.gibbs.tuning import initial_tuning
 from hsstan.matrices import CentredSparse
 from tests import textbook
-from tests.support import problem_of
+from tests.support import name_of, problem_of
 
 N, P, CYCLES = 7, 6, 4
 LIMIT = stats.norm.isf(0.001 / 2 / 2000)  # 0.1% over about 2,000 comparisons in this file
 GAUSSIAN, LOGIT, PROBIT = textbook.FAMILIES
 RATES = np.array([0.7, 1, 0.25, 0.6, 0.1, 0.4, 1])  # unequal for the twins, so that their swap must allow for it
 DEFAULT = textbook.SAMPLED_BY_STAN[0]
-
-
-def name_of(value):
-    return getattr(value, "likelihood", getattr(value, "name", str(value)))
 
 
 @functools.cache
