@@ -2,13 +2,11 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 BUNDLED = Path(__file__).parent.parent / "data"
 
@@ -25,6 +23,40 @@ def _ten_effects(n: int, p: int, *, binary: bool, shared: float = 0.0, base: flo
     return table
 
 
+def _outcome(family: str) -> pd.DataFrame:
+    """400 rows and 40 columns that correlate at 0.3, with four real effects."""
+    rng, n = np.random.default_rng(0), 400
+    X = 0.7**0.5 * rng.normal(size=(n, 40)) + 0.3**0.5 * rng.normal(size=(n, 1))
+    eta, total = X[:, :4] @ [0.8, -0.6, 0.4, -0.3], rng.integers(1, 20, n)
+    responses = {
+        "student_t": {"y": eta + rng.standard_t(3, n)},
+        "quantile": {"y": eta + rng.gamma(2, 1, n)},
+        "logit": {"y": 1 * (2 * eta + rng.logistic(size=n) > 0)},
+        "probit": {"y": 1 * (eta + rng.normal(size=n) > 0)},
+        "binomial": {"y": rng.binomial(total, 1 / (1 + np.exp(-eta))), "total": total},
+        "poisson": {"y": rng.poisson(np.exp(1 + eta))},
+        "gamma": {"y": rng.gamma(2, np.exp(eta) / 2)},
+    }
+    return pd.concat([pd.DataFrame(responses[family]), pd.DataFrame(X).add_prefix("x")], axis=1)
+
+
+class Model(NamedTuple):
+    """How a table is fitted. Survival and binomial responses are its first two columns."""
+
+    family: str
+    exposure: str | None = None
+    group: str | None = None
+
+
+_SIMULATED_FAMILIES = ("student_t", "quantile", "logit", "probit", "binomial", "poisson", "gamma")
+MODELS = {f"{family}_400x40": Model(family) for family in _SIMULATED_FAMILIES} | {
+    "roaches": Model("negative_binomial", exposure="exposure2"),
+    "veteran": Model("weibull"),
+    "breast_cancer_survival": Model("cox"),
+    "sleepstudy": Model("gaussian", group="Subject"),
+    "glass": Model("categorical"),
+    "winequality_red": Model("ordinal"),
+}
 _GRID = {
     f"{'logit' if binary else 'gaussian'}_{n}x{p}": functools.partial(_ten_effects, n, p, binary=binary, shared=0.5)
     for binary in (False, True)
@@ -40,6 +72,7 @@ SIMULATED: dict[str, Callable[[], pd.DataFrame]] = _GRID | {
     "logit_100x1000": lambda: _ten_effects(100, 1000, binary=True, shared=0.5),
     "tall_logit": lambda: _ten_effects(5000, 100, binary=True),
 }
+SIMULATED |= {f"{family}_400x40": functools.partial(_outcome, family) for family in _SIMULATED_FAMILIES}
 
 
 class Suite(NamedTuple):
@@ -53,6 +86,7 @@ SUITES = {
         ("hsstan", "textbook", "nutpie", "numpyro"),
     ),
     "wide": Suite(("riboflavin", "ovarian", "leukemia"), ("hsstan", "nutpie", "johndrow")),
+    "families": Suite(tuple(MODELS), ("hsstan", "nutpie", "brms")),
     "crossover": Suite(tuple(_GRID), ("hsstan_nuts", "hsstan_gibbs")),
 }
 
@@ -63,33 +97,3 @@ def load_table(name: str, folder: Path) -> pd.DataFrame | None:
         return SIMULATED[name]()
     files = [*folder.glob(f"{name}.csv*"), *BUNDLED.glob(f"{name}.csv*")]
     return pd.read_csv(files[0]) if files else None
-
-
-@dataclass(frozen=True)
-class Standardised:
-    """hsstan's default model, restated for the peers without using hsstan."""
-
-    X: NDArray[np.float64]
-    y: NDArray[np.float64]
-    binary: bool
-    intercept_location: float
-    global_scale: float
-    x_scale: NDArray[np.float64]
-    y_scale: float
-
-
-def standardise(table: pd.DataFrame) -> Standardised:
-    X, response = table.iloc[:, 1:].to_numpy(float), table.iloc[:, 0]
-    n, p = X.shape
-    x_scale = np.array([np.ptp(x) / 2 if len(set(x)) == 2 else x.std(ddof=1) for x in X.T])
-    binary = response.nunique() == 2
-    if binary:
-        y = (response == response.max()).to_numpy(float)
-        y_scale, location, pseudo_sd = 1.0, np.log(y.mean() / (1 - y.mean())), 1 / y.std()
-    else:
-        y = response.to_numpy(float)
-        y_scale, location, pseudo_sd = y.std(ddof=1), 0.0, 1.0
-        y = (y - y.mean()) / y_scale
-    nonzero = min(p / 2, n / 10)
-    global_scale = nonzero / (p - nonzero) * pseudo_sd / n**0.5
-    return Standardised((X - X.mean(0)) / x_scale, y, binary, float(location), float(global_scale), x_scale, y_scale)

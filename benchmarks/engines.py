@@ -9,15 +9,17 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from benchmarks import johndrow
-from benchmarks.cases import standardise
+from benchmarks.standardised import QUANTILE, Standardised
 
 CHAINS = 4
+_HERE = Path(__file__).parent
 
 
 @dataclass(frozen=True)
@@ -30,30 +32,44 @@ class Sample:
 Sampler = Callable[[int], Sample]
 
 
-def hsstan_fit(table: pd.DataFrame, method: str = "auto") -> Sampler:
+def hsstan_fit(data: Standardised, method: str = "auto") -> Sampler:
     import hsstan
 
-    data = standardise(table)
-    formula = f"`{table.columns[0]}` ~ ."
+    special = {"logit": "bernoulli", "probit": hsstan.Bernoulli(link="probit"), "quantile": hsstan.Quantile(QUANTILE)}
+    options = {"family": special.get(data.family, data.family), "method": method, "chains": CHAINS, "progress": False}
 
     def sample(seed: int, draws: int | None = None) -> Sample:
-        fit = hsstan.fit(formula, table, method=method, draws=draws, chains=CHAINS, seed=seed, progress=False)
-        beta = fit.idata.posterior["beta"].values * data.x_scale / data.y_scale
-        return Sample(beta, fit.idata.posterior["tau"].values, fit.diagnostics().divergences)
+        fit = hsstan.fit(data.formula, data.table, draws=draws, seed=seed, **options)
+        beta = fit.idata.posterior["beta"].transpose(..., "term").values * data.x_scale / data.y_scale
+        return Sample(
+            beta.reshape(*beta.shape[:2], -1), fit.idata.posterior["tau"].values, fit.diagnostics().divergences
+        )
 
     sample(0, draws=10)  # compiles whichever programs this data set needs
     return sample
 
 
-def textbook_stan(table: pd.DataFrame) -> Sampler:
+def _stock_stan(code: str, inputs: dict[str, Any], beta: str, tau: str) -> Sampler:
+    """``beta`` and ``tau`` are patterns for the names of those variables. Of several scales, the first counts."""
     from cmdstanpy import CmdStanModel, disable_logging
 
     from hsstan.engines.cmdstan.build import STOCK, build
 
-    data = standardise(table)
-    binary = build(Path(__file__).with_name("textbook.stan").read_text(), STOCK)
+    binary = build(code, STOCK)
     os.environ["CMDSTAN"] = str(binary.toolchain.cmdstan)
     model = CmdStanModel(exe_file=binary.path)
+
+    def sample(seed: int) -> Sample:
+        with disable_logging():
+            fit = model.sample(inputs, chains=CHAINS, parallel_chains=1, seed=seed, show_progress=False)
+        draws, names = fit.draws().swapaxes(0, 1), pd.Index(fit.column_names)
+        betas, taus = (draws[..., names.str.fullmatch(pattern)] for pattern in (beta, tau))
+        return Sample(betas, taus[..., 0], int(fit.divergences.sum()))
+
+    return sample
+
+
+def textbook_stan(data: Standardised) -> Sampler:
     n, p = data.X.shape
     inputs = {
         "n": n,
@@ -65,50 +81,38 @@ def textbook_stan(table: pd.DataFrame) -> Sampler:
         "intercept_location": data.intercept_location,
         "global_scale": data.global_scale,
     }
-
-    def sample(seed: int) -> Sample:
-        with disable_logging():
-            fit = model.sample(inputs, chains=CHAINS, parallel_chains=1, seed=seed, show_progress=False)
-        beta, tau = fit.stan_variable("beta"), fit.stan_variable("tau")
-        return Sample(beta.reshape(CHAINS, -1, p), tau.reshape(CHAINS, -1), int(fit.divergences.sum()))
-
-    return sample
+    return _stock_stan((_HERE / "textbook.stan").read_text(), inputs, r"beta\[.*", "tau")
 
 
-def pymc_nutpie(table: pd.DataFrame) -> Sampler:
+def brms_stan(data: Standardised) -> Sampler:
+    """The program and data that brms makes, run by CmdStan as its cmdstanr backend does. R's time is not counted."""
+    from benchmarks.brms_models import write_model
+
+    return _stock_stan(*write_model(data), r"b(_mu\w+)?\[.*", r"hs_global\w*")
+
+
+def pymc_nutpie(data: Standardised) -> Sampler:
     import nutpie
-    import pymc as pm
 
-    data = standardise(table)
-    p = data.X.shape[1]
-    with pm.Model() as model:
-        sigma = 1.0 if data.binary else pm.HalfStudentT("sigma", nu=3, sigma=2.5)
-        tau = pm.HalfCauchy("tau", data.global_scale * sigma)
-        precision = (tau * pm.HalfCauchy("local", 1, shape=p)) ** -2 + 1 / pm.InverseGamma("slab_variance", 2, 8)
-        beta = pm.Deterministic("beta", pm.Normal("z", shape=p) / pm.math.sqrt(precision))
-        eta = pm.StudentT("intercept", nu=3, mu=data.intercept_location, sigma=2.5) + data.X @ beta
-        if data.binary:
-            pm.Bernoulli("y", logit_p=eta, observed=data.y)
-        else:
-            pm.Normal("y", eta, sigma, observed=data.y)
-    compiled = nutpie.compile_pymc_model(model)
+    from benchmarks.pymc_models import build_model
+
+    compiled = nutpie.compile_pymc_model(build_model(data))
 
     def sample(seed: int) -> Sample:
         fit = nutpie.sample(compiled, chains=CHAINS, cores=1, seed=seed, progress_bar=False, save_warmup=False)
-        divergences = int(fit.sample_stats["diverging"].sum())
-        return Sample(fit.posterior["beta"].values, fit.posterior["tau"].values, divergences)
+        beta, divergences = fit.posterior["beta"].values, int(fit.sample_stats["diverging"].sum())
+        return Sample(beta.reshape(*beta.shape[:2], -1), fit.posterior["tau"].values, divergences)
 
     return sample
 
 
-def numpyro_nuts(table: pd.DataFrame) -> Sampler:
+def numpyro_nuts(data: Standardised) -> Sampler:
     import jax
     import numpyro
     import numpyro.distributions as dist
     from numpyro.infer import MCMC, NUTS
 
     numpyro.enable_x64()
-    data = standardise(table)
     p = data.X.shape[1]
 
     def model(X: jax.Array, y: jax.Array) -> None:
@@ -137,9 +141,7 @@ def numpyro_nuts(table: pd.DataFrame) -> Sampler:
     return sample
 
 
-def johndrow_gibbs(table: pd.DataFrame) -> Sampler:
-    data = standardise(table)
-
+def johndrow_gibbs(data: Standardised) -> Sampler:
     def sample(seed: int) -> Sample:
         chains = [johndrow.chain(data, np.random.default_rng([seed, chain])) for chain in range(CHAINS)]
         beta, tau = map(np.array, zip(*chains, strict=True))
@@ -148,12 +150,13 @@ def johndrow_gibbs(table: pd.DataFrame) -> Sampler:
     return sample
 
 
-ENGINES: dict[str, Callable[[pd.DataFrame], Sampler]] = {
+ENGINES: dict[str, Callable[[Standardised], Sampler]] = {
     "hsstan": hsstan_fit,
     "hsstan_nuts": functools.partial(hsstan_fit, method="nuts"),
     "hsstan_gibbs": functools.partial(hsstan_fit, method="gibbs"),
     "textbook": textbook_stan,
     "nutpie": pymc_nutpie,
+    "brms": brms_stan,
     "numpyro": numpyro_nuts,
     "johndrow": johndrow_gibbs,
 }

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 
-from benchmarks.cases import Standardised
+from benchmarks.standardised import Standardised
 
 Floats = NDArray[np.float64]
 WARMUP, SWEEPS, THIN = 1000, 4000, 4

@@ -100,7 +100,7 @@ def _sweep_cost(n: int, p: int, per_column: int | None, *, binary: bool) -> str:
     rng = np.random.default_rng(0)
     X = rng.normal(size=(n, p)) if per_column is None else _sparse_columns(rng, n, p, per_column * p)
     y = X[:, :10] @ np.linspace(1, 2, 10) + rng.logistic(size=n)
-    design = matrix_design(X, y > 0 if binary else y, (), None, "error")[0]
+    design = matrix_design(X, y > 0 if binary else y, (), None, "error")
     tracemalloc.start()
     gibbs = Gibbs(standardise(design, None, None, None, True)[0], lambda *_: None, Progress(enabled=False))
     state = gibbs.start(rng, ignore)

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.cases import load_table
+from benchmarks.cases import MODELS, load_table
 from benchmarks.engines import ENGINES, Sample
+from benchmarks.standardised import standardise
 
 _PROCESSES = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
 
@@ -37,7 +38,7 @@ def measure(case: str, engine: str, seeds: list[int], data: Path, log: Path) -> 
     """Append one line of JSON to ``log`` for each seed."""
     table = load_table(case, data)
     assert table is not None
-    sampler = ENGINES[engine](table)
+    sampler = ENGINES[engine](standardise(table, MODELS.get(case)))
     for seed in seeds:
         cpu, wall = _cpu_seconds(), time.perf_counter()
         sample = sampler(seed)

@@ -8,7 +8,21 @@ from hsstan.version import __version__
 
 if TYPE_CHECKING:
     from hsstan import datasets
-    from hsstan.families import Bernoulli, Gaussian
+    from hsstan.families import (
+        Bernoulli,
+        Binomial,
+        Categorical,
+        Cox,
+        Gamma,
+        Gaussian,
+        NegativeBinomial,
+        Ordinal,
+        Poisson,
+        Quantile,
+        StudentT,
+        Weibull,
+    )
+    from hsstan.models.prior_check import prior_predictive
     from hsstan.models.regression import fit, fit_matrix
     from hsstan.priors import (
         R2D2,
@@ -28,10 +42,14 @@ __all__ = [
     "R2D2",
     "BasePriors",
     "Bernoulli",
+    "Binomial",
+    "Categorical",
     "ConvergenceWarning",
+    "Cox",
     "DataWarning",
     "DirichletLaplace",
     "Fit",
+    "Gamma",
     "Gaussian",
     "GeneralizedDoublePareto",
     "Horseshoe",
@@ -39,20 +57,41 @@ __all__ = [
     "InputError",
     "InverseGammaGamma",
     "Lasso",
+    "NegativeBinomial",
+    "Ordinal",
+    "Poisson",
+    "Quantile",
     "RegularizedHorseshoe",
     "Ridge",
     "SamplingError",
+    "StudentT",
     "ToolchainError",
+    "Weibull",
     "__version__",
     "datasets",
     "fit",
     "fit_matrix",
     "load",
+    "prior_predictive",
 ]
 
 # Names load on first use, so that importing the package loads no heavy library.
 _HOMES = {
-    "families": ("Bernoulli", "Gaussian"),
+    "families": (
+        "Bernoulli",
+        "Binomial",
+        "Categorical",
+        "Cox",
+        "Gamma",
+        "Gaussian",
+        "NegativeBinomial",
+        "Ordinal",
+        "Poisson",
+        "Quantile",
+        "StudentT",
+        "Weibull",
+    ),
+    "models.prior_check": ("prior_predictive",),
     "models.regression": ("fit", "fit_matrix"),
     "priors": (
         "R2D2",

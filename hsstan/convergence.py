@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from hsstan.arrays import Floats
-from hsstan.mixing import Mixing, measure_mixing
+from hsstan.mixing import Mixing, flat_draws, measure_mixing
 
 DIVERGENCE_RATE = 1e-3
 PARETO_K_LIMIT = 0.7
 _LOW_E_BFMI = 0.3
 # Their means need not exist, so these are judged by their logarithms.
-_HEAVY_TAILED = ("tau", "slab")
+_HEAVY_TAILED = ("tau", "slab", "shape", "baseline")
 
 
 class Worst(NamedTuple):
@@ -115,14 +115,14 @@ class Diagnostics:
         return "\n".join(lines)
 
 
-def worst_mixing(scalars: Mapping[str, Floats], beta: Mixing, terms: Sequence[str]) -> dict[str, Worst]:
-    """The worst R-hat and ESS of the coefficients, and of scalars whose draws have the axes (chain, draw)."""
-    scalars = {
-        f"log {name}" if name in _HEAVY_TAILED else name: np.log(draws) if name in _HEAVY_TAILED else draws
-        for name, draws in scalars.items()
-    }
-    parts = [measure_mixing(np.stack(list(scalars.values()), axis=-1)), beta]
-    names, worst = [*scalars, *terms], {}
+def worst_mixing(others: Mapping[str, Floats], beta: Mixing, terms: Sequence[str]) -> dict[str, Worst]:
+    """The worst R-hat and ESS of the coefficients, and of other draws, which have the axes (chain, draw, ...)."""
+    names, columns, worst = [], [], {}
+    for name, draws in others.items():
+        logged = name in _HEAVY_TAILED
+        columns.append(flat_draws(np.log(draws) if logged else draws))
+        names += ["log " * logged + name + str(list(at)) * bool(at) for at in np.ndindex(draws.shape[2:])]
+    parts, names = [measure_mixing(np.dstack(columns)), beta], [*names, *terms]
     for measure, pick in (("r_hat", np.argmax), ("ess_bulk", np.argmin), ("ess_mean", np.argmin)):
         values = np.concatenate([getattr(part, measure) for part in parts])
         index = pick(values)

@@ -67,10 +67,11 @@ def triangle(row_blocks: Iterable[Floats], width: int) -> Floats:
     return R
 
 
-def column_squares(X: Centred) -> Floats:
+def column_squares(X: Centred, weights: Floats | None = None) -> Floats:
+    weights = np.ones(X.shape[0]) if weights is None else weights
     if isinstance(X, CentredSparse):
-        return X.values.power(2).sum(axis=0) - X.shape[0] * X.centre**2
-    return np.einsum("ij,ij->j", X, X)
+        return weights @ X.values.power(2) - X.centre * (2 * weights @ X.values - weights.sum() * X.centre)
+    return np.einsum("i,ij,ij->j", weights, X, X)
 
 
 def cross_products(X: Centred, weights: Floats) -> Floats:

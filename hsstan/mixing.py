@@ -32,6 +32,11 @@ class Moments:
     r_hat: Floats
 
 
+def flat_draws(draws: Floats) -> Floats:
+    """With the axes (chain, draw, quantity)."""
+    return draws.reshape(*draws.shape[:2], -1)
+
+
 def measure_mixing(draws: Floats) -> Mixing:
     """``draws`` has the axes (chain, draw, quantity)."""
 
@@ -70,7 +75,8 @@ def _by_block(measure: Callable[[Floats], Floats], draws: Floats) -> Floats:
     """Apply ``measure`` to blocks with the axes (quantity, chain, draw)."""
     chains, length, count = draws.shape
     parts = (np.ascontiguousarray(draws[..., part].transpose(2, 0, 1)) for part in blocks(count, 4 * chains * length))
-    return np.concatenate([measure(part) for part in parts], axis=-1)
+    # With no quantities, one that is not kept gives the result its shape.
+    return np.concatenate([*map(measure, parts)] or [measure(np.ones((1, chains, length)))[..., :0]], axis=-1)
 
 
 def _split(block: Floats) -> Floats:

@@ -6,7 +6,8 @@ functions {
   #include prior.stan
 }
 data {
-  int<lower=1> n, observations;  // rows here, and in the data
+  int<lower=1> n;                // rows here
+  real<lower=0> observations;    // the total weight of the rows in the data
   int<lower=0> k, p;             // free and shrunk terms
   matrix[n, k] F;                // centred, then rotated to fewer rows where the data are tall
   matrix[n, p] X;
@@ -17,6 +18,8 @@ data {
   real<lower=0> intercept_scale, free_scale, sigma_scale, global_scale;
   int<lower=0> n_hyper;
   vector[n_hyper] hyper;         // the prior's own constants
+  int<lower=0> n_scales;         // local scales, which grouped terms share
+  array[p] int scale_of;
 }
 transformed data {
   int tall = k + p < n;
@@ -41,15 +44,16 @@ transformed data {
 parameters {
   real intercept;
   // A local scale has up to two factors. An array of vectors would lose the fast memory layout.
-  vector[n_locals() > 0 ? p : 0] log_lambda;
-  vector[n_locals() > 1 ? p : 0] log_spread;
+  vector[n_locals() > 0 ? n_scales : 0] log_lambda;
+  vector[n_locals() > 1 ? n_scales : 0] log_spread;
   array[n_globals()] real log_tau;
   array[n_slabs()] real log_slab;
   array[1] real log_sigma;
 }
 model {
   real log_unit = log(global_scale) + log_sigma[1];  // what tau is measured in
-  vector[p] precision = prior_precision_lp(p, log_lambda, log_spread, log_tau, log_slab, log_unit, hyper);
+  vector[n_scales] shared = prior_precision_lp(n_scales, log_lambda, log_spread, log_tau, log_slab, log_unit, hyper);
+  vector[p] precision = shared[scale_of];
 
   log_sigma[1] ~ log_half_t3(sigma_scale);
   intercept ~ student_t(3, intercept_location, intercept_scale);

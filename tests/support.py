@@ -10,8 +10,7 @@ import pytest
 from scipy import sparse
 
 import hsstan
-from hsstan.design.design import build_design
-from hsstan.design.terms import expand
+from hsstan.design.design import formula_design
 from hsstan.engines.problem import Problem
 
 ROOT = Path(__file__).parent.parent
@@ -44,15 +43,18 @@ def fit(formula, data, **options):
     return hsstan.fit(formula, data, **{"seed": 1, "progress": False} | options)
 
 
-def design_of(formula, table, missing="error"):
-    return build_design(expand(formula, table.columns.tolist())[0], table, missing)
+def design_of(formula, table, missing="error", weights=None):
+    return formula_design(formula, table, missing, weights)
 
 
-def problem_of(X, y, family, prior, n_free=0, offset=None, global_scale=0.1):
+def problem_of(X, y, family, prior, n_free=0, offset=None, global_scale=0.1, weights=None, **more):
     """A problem with fixed hyperparameters, whose first columns are free."""
     free, offset = np.arange(X.shape[1]) < n_free, np.zeros(len(y)) if offset is None else offset
-    base = hsstan.BasePriors(intercept_scale=1.5, free_scale=0.8, sigma_scale=1.2)
-    return Problem(X - X.mean(axis=0), free, y, offset, family, prior, base, global_scale, 0.3)
+    base = hsstan.BasePriors(intercept_scale=1.5, free_scale=0.8, sigma_scale=1.2, group_scale=0.7)
+    weights = np.ones(len(y)) if weights is None else weights
+    location = np.linspace(0.3, -0.5, len(family.predictors) or 1) * family.has_intercept
+    X = X - np.average(X, axis=0, weights=weights[: len(X)])
+    return Problem(X, free, y, offset, weights, family, prior, base, global_scale, location, **more)
 
 
 def assert_same_posterior(first, second):
@@ -61,6 +63,17 @@ def assert_same_posterior(first, second):
     error = np.sqrt(first["sd"] ** 2 / first["ess_bulk"] + second["sd"] ** 2 / second["ess_bulk"])
     assert ((first["mean"] - second["mean"]).abs() < 5 * error).all()
     np.testing.assert_allclose(first["sd"], second["sd"], rtol=0.25)
+
+
+def mixed_study(seed=0, n=600):
+    """Pupils in classes in schools, each seen by one of 12 raters. Schools differ in their slopes of x too."""
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame({"school": rng.integers(15, size=n), "room": rng.choice(list("abc"), n)})
+    data = data.assign(rater=rng.integers(12, size=n), x=rng.normal(10, 2, n), noise=rng.normal(size=n))
+    schools = rng.multivariate_normal([0, 0], [[1, 0.15], [0.15, 0.09]], 15)[data.school]
+    rooms = rng.normal(0, 0.6, 45)[data.groupby(["school", "room"]).ngroup()]
+    eta = schools[:, 0] + (0.5 + schools[:, 1]) * (data.x - 10) + rooms + rng.normal(0, 0.8, 12)[data.rater]
+    return data.assign(y=eta + rng.normal(size=n))
 
 
 def name_of(value):

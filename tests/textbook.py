@@ -7,7 +7,8 @@ from scipy import integrate, stats
 
 import hsstan
 
-FAMILIES = [hsstan.Gaussian(), hsstan.Bernoulli(), hsstan.Bernoulli(link="probit")]
+GIBBS_FAMILIES = [hsstan.Gaussian(), hsstan.Bernoulli(), hsstan.Bernoulli(link="probit")]
+GIBBS_FAMILIES += [hsstan.StudentT(), hsstan.Quantile(0.7), hsstan.Binomial()]
 SAMPLED_BY_STAN = [
     hsstan.RegularizedHorseshoe(slab_scale=1.3, slab_df=5),
     hsstan.Horseshoe(),
@@ -69,11 +70,18 @@ def product_of_half_cauchys(x):
 
 def log_density(prior, point, unit):
     """Of the Stan program's log scales, up to a constant; and the prior sds that they give."""
+    logs, jacobian = [point["log_lambda"], point["log_spread"]], 0.0
+    if prior.name in ("dirichlet_laplace", "inverse_gamma_gamma", "r2d2"):
+        x = logs[last := int(prior.name != "inverse_gamma_gamma")]
+        logs[last], jacobian = x - np.exp(-5 - x), np.log1p(np.exp(-5 - x)).sum()
+    density, sds = _log_density(prior, point, unit, *map(np.exp, logs))
+    return density + jacobian, sds
 
+
+def _log_density(prior, point, unit, local, spread):
     def of(distribution, values):
         return np.sum(distribution.logpdf(values) + np.log(values))
 
-    local, spread = (np.exp(point[name]) for name in ("log_lambda", "log_spread"))
     tau, psi = np.exp(point["log_tau"][0]) if prior.global_law else unit, stats.expon(scale=2)
     half_cauchy_tau = of(stats.halfcauchy, tau / unit)
     match prior.name:

@@ -2,74 +2,131 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from hsstan.arrays import Bools, Floats
-from hsstan.design.columns import Columns
+from hsstan.design.columns import Columns, require_columns
+from hsstan.design.grouping import INTERCEPT, Grouping, GroupRows, learn_groupings
 from hsstan.design.missing import keep_rows
 from hsstan.design.numeric import Numeric, Selection
 from hsstan.design.recipe import Recipe
+from hsstan.design.response import read_response, read_weights, with_weights
 from hsstan.design.scaling import is_constant
-from hsstan.design.syntax import Column, Node, label
-from hsstan.design.terms import Formula
+from hsstan.design.syntax import Call, columns_in, parse_expression, unparse
+from hsstan.design.tables import as_table
+from hsstan.design.terms import Formula, expand
 from hsstan.design.transforms import Evaluator
 from hsstan.errors import InputError, quoted
+from hsstan.families import Response
 from hsstan.machine import require_memory
 from hsstan.matrices import Matrix
-
-INTERCEPT = "(Intercept)"
 
 AnyRecipe = TypeVar("AnyRecipe", Recipe, Selection)
 
 
 @dataclass(frozen=True)
 class Design:
-    """In the data's own units. The response is numbers, or else positions in ``response_levels``."""
+    """In the data's own units."""
 
     recipe: Recipe | Selection
     matrix: Callable[[], Matrix]  # builds it anew, so that a fit holds one copy at a time
     offset: Floats
-    response: Floats
-    response_name: str
-    response_levels: tuple[str, ...] | None
+    response: Response
+    weights: Floats
     index: pd.Index
-    n_dropped: int
+    n_dropped: int  # for missing values. Rows with no weight are left out too.
     constant: list[str]  # columns that were left out
+    groupings: tuple[Grouping, ...] = ()
+    groups: tuple[GroupRows, ...] = ()
+    totals: str | None = None  # the second argument of Trials
+    formula: str | None = None
+    matrix_columns: tuple[str, ...] | None = None  # of fit_matrix's X
+
+
+class Replayed(NamedTuple):
+    """The complete rows of a new table, and which those are."""
+
+    X: Matrix
+    offset: Floats
+    complete: Bools
+    groups: tuple[GroupRows, ...] = ()
+    totals: Floats | None = None
+
+
+def formula_design(formula: str, data: Any, missing: str, weights: Any = None) -> Design:
+    table, weights = with_weights(as_table(data), weights)
+    terms, named = expand(formula, table.columns.tolist(), weights)
+    require_columns(named, table.columns.tolist())
+    return replace(build_design(terms, table, missing), formula=formula)
 
 
 def build_design(formula: Formula, table: pd.DataFrame, missing: str) -> Design:
     columns, complete = _complete_rows(table, formula.columns(), missing, least=2)
-    response, levels = _response(formula.response, columns, table)
+    response, weights, used = _outcome(formula, table, complete)
+    columns = columns if (used == complete).all() else Columns(table[used], formula.columns())
     recipe = Recipe.learn(formula, columns)
     _require_room(columns.n_rows, recipe)
     X, offset = recipe.matrix(columns)
     single_level = {block.name: block.free for block in recipe.blocks if not block.width}
     recipe, left_out = _without_constants(recipe, is_constant(X), single_level)
-    name, index, n_dropped = label(formula.response), table.index[complete], int((~complete).sum())
-    return Design(recipe, lambda: recipe.matrix(columns)[0], offset, response, name, levels, index, n_dropped, left_out)
-
-
-def build_numeric_design(recipe: Selection, X: Numeric, y: pd.Series, missing: str) -> Design:
-    name, table = str(y.name), y.to_frame()
-    complete = recipe.complete_rows(X, missing, 2, {name: Columns(table, [name]).missing(name)})
-    response, levels = _response(Column(name), Columns(table[complete], [name]), table)
-    recipe, left_out = _without_constants(recipe, is_constant(recipe.matrix(X, complete), X.dtype), {})
-    offset, index, n_dropped = np.zeros(len(response)), y.index[complete], int((~complete).sum())
+    groupings, left = learn_groupings(formula.groups, columns), formula.response
     return Design(
-        recipe, lambda: recipe.matrix(X, complete), offset, response, name, levels, index, n_dropped, left_out
+        recipe,
+        lambda: recipe.matrix(columns)[0],
+        offset,
+        response,
+        weights,
+        table.index[used],
+        int((~complete).sum()),
+        left_out,
+        groupings,
+        tuple(grouping.rows(columns) for grouping in groupings),
+        unparse(left.arguments[1]) if isinstance(left, Call) and left.function == "Trials" else None,
     )
 
 
-def replay(recipe: Recipe | Selection, table: pd.DataFrame, missing: str) -> tuple[Floats, Floats, Bools]:
-    """The design matrix and offset of the complete rows of a new table, and which rows those are."""
-    recipe = recipe.for_tables() if isinstance(recipe, Selection) else recipe
-    columns, complete = _complete_rows(table, recipe.columns(), missing, least=0)
+def build_numeric_design(recipe: Selection, X: Numeric, outcome: Formula, table: pd.DataFrame, missing: str) -> Design:
+    """``outcome`` has no terms, and ``table`` holds its response and weights."""
+    columns = Columns(table, outcome.columns())
+    complete = recipe.complete_rows(X, missing, 2, {name: columns.missing(name) for name in outcome.columns()})
+    response, weights, used = _outcome(outcome, table, complete)
+    recipe, left_out = _without_constants(recipe, is_constant(recipe.matrix(X, used), X.dtype), {})
+    offset, index, n_dropped = np.zeros(len(weights)), table.index[used], int((~complete).sum())
+    return Design(recipe, lambda: recipe.matrix(X, used), offset, response, weights, index, n_dropped, left_out)
+
+
+def replay(
+    recipe: Recipe | Selection,
+    table: pd.DataFrame,
+    missing: str,
+    groupings: Sequence[Grouping] = (),
+    totals: str | None = None,
+) -> Replayed:
+    recipe, node = recipe.for_tables() if isinstance(recipe, Selection) else recipe, parse_expression(totals or "1")
+    names = [*recipe.columns(), *(name for grouping in groupings for name in grouping.columns()), *columns_in(node)]
+    columns, complete = _complete_rows(table, list(dict.fromkeys(names)), missing, least=0)
     _require_room(columns.n_rows, recipe)
-    return (*recipe.matrix(columns), complete)
+    found = Replayed(*recipe.matrix(columns), complete, tuple(grouping.rows(columns) for grouping in groupings))
+    if totals is None:
+        return found
+    counts = Evaluator(columns, {}).numbers(node)
+    Response(totals, counts, index=table.index[complete]).require_counts(counts, "Correct those rows.")
+    return found._replace(totals=counts)
+
+
+def _outcome(formula: Formula, table: pd.DataFrame, complete: Bools) -> tuple[Response, Floats, Bools]:
+    """The response and the weights of the complete rows that have any weight, and which rows those are."""
+    used, weights = complete.copy(), np.ones(complete.sum())
+    if (name := formula.weights) is not None:
+        weights = read_weights(name, Columns(table.loc[complete, [name]], [name]), table.index[complete])
+        used[complete] = weights > 0
+    names = list(dict.fromkeys(columns_in(formula.response)))
+    own = table.loc[used, names]
+    return read_response(formula.response, Columns(own, names), own), weights[weights > 0], used
 
 
 def _without_constants(
@@ -82,7 +139,7 @@ def _without_constants(
     if fixed := [*labels[constant & recipe.free()], *(name for name, free in single_level.items() if free)]:
         raise InputError(f"A free term cannot be constant, but {quoted(fixed)} is. Take it out of the formula.")
     left_out = [*labels[constant], *single_level]
-    if constant.all():
+    if constant.all() and left_out:
         raise InputError(f"No predictor varies: {quoted(left_out)}. Check the columns, and any filter on the rows.")
     return recipe.without(constant) if left_out else recipe, left_out
 
@@ -102,21 +159,3 @@ def _complete_rows(table: pd.DataFrame, names: Sequence[str], missing: str, leas
             counts[name] = int(absent.sum())
     keep_rows(complete, counts, missing, least)
     return Columns(table[complete], names) if counts else columns, complete
-
-
-def _response(node: Node, columns: Columns, table: pd.DataFrame) -> tuple[Floats, tuple[str, ...] | None]:
-    values, levels = _read_response(node, columns, table)
-    if is_constant(values):
-        raise InputError(
-            f"The response {label(node)!r} does not vary: all {len(values):,} rows have one value. "
-            "Check the column, and any filter on the rows."
-        )
-    return values, levels
-
-
-def _read_response(node: Node, columns: Columns, table: pd.DataFrame) -> tuple[Floats, tuple[str, ...] | None]:
-    if isinstance(node, Column) and table[node.name].dtype.kind not in "iuf":
-        labels = columns.labels(node.name)
-        if len(labels.levels) == 2 or columns.holds_labels(node.name):
-            return labels.codes.astype(float), labels.levels
-    return Evaluator(columns, {}).numbers(node).copy(), None

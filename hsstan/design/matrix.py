@@ -1,22 +1,23 @@
 """The arguments of ``fit_matrix``. What is not plainly numeric takes the same path as any other table."""
 
 import numbers
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hsstan.arrays import Bools, Floats
-from hsstan.design.design import Design, build_design, build_numeric_design, replay
+from hsstan.design.design import Design, Replayed, build_design, build_numeric_design, replay
 from hsstan.design.numeric import Selection, as_numeric
 from hsstan.design.recipe import Recipe
-from hsstan.design.syntax import Column
+from hsstan.design.response import one_per_row, unused_name
+from hsstan.design.syntax import Call, Column
 from hsstan.design.tables import as_table
 from hsstan.design.terms import Formula, Term
 from hsstan.errors import InputError, quoted
 from hsstan.machine import require_memory
-from hsstan.matrices import Matrix
 
 
 def is_matrix(data: Any) -> bool:
@@ -39,9 +40,14 @@ def matrix_table(X: Any, names: Sequence[str] | None = None) -> pd.DataFrame:
 
 
 def matrix_design(
-    X: Any, y: Any, free: Iterable[int | str] | None, names: Sequence[str] | None, missing: str
-) -> tuple[Design, tuple[str, ...]]:
-    """The design, and the names of the columns of ``X``."""
+    X: Any,
+    y: Any,
+    free: Iterable[int | str] | None,
+    names: Sequence[str] | None,
+    missing: str,
+    weights: Any = None,
+    grouped: Iterable[Iterable[int | str]] | None = None,
+) -> Design:
     if names is not None and not is_matrix(X):
         raise InputError("names is for arrays. Rename the table's own columns instead.")
     names = None if names is None else list(names)
@@ -53,28 +59,28 @@ def matrix_design(
         columns, index = tuple(table.columns), table.index
     if not columns:
         raise InputError("X has no columns. Give it one for each predictor.")
-    name = "y"
-    while name in columns:
-        name += "_"
-    unshrunk, response = (
-        _free_columns(() if free is None else free, columns),
-        _response_column(y, X, index).rename(name),
-    )
+    unshrunk = _chosen_columns("free", () if free is None else free, columns)
+    bundles = _bundles(() if grouped is None else grouped, columns, unshrunk)
+    outcome, own = _outcome(y, weights, X, index, columns)
     if numeric is not None:
-        recipe = Selection(columns, tuple(j for j, column in enumerate(columns) if column in unshrunk))
-        return build_numeric_design(recipe, numeric, response, missing), columns
-    formula = Formula(Column(name), tuple(Term((Column(column),), column in unshrunk) for column in columns))
-    return build_design(formula, pd.concat([table, response], axis=1), missing), columns
+        position = {name: j for j, name in enumerate(columns)} if unshrunk or bundles else {}
+        free_columns, *together = (tuple(sorted(position[name] for name in names)) for names in (unshrunk, *bundles))
+        design = build_numeric_design(
+            Selection(columns, free_columns, (), tuple(together)), numeric, outcome, own, missing
+        )
+    else:
+        bundle = {name: str(number) for number, names in enumerate(bundles) for name in names}
+        terms = tuple(Term((Column(name),), name in unshrunk, bundle.get(name)) for name in columns)
+        design = build_design(replace(outcome, terms=terms), pd.concat([table, own], axis=1), missing)
+    return replace(design, matrix_columns=columns)
 
 
-def replay_matrix(
-    recipe: Recipe | Selection, names: Sequence[str], X: Any, missing: str
-) -> tuple[Matrix, Floats, Bools]:
+def replay_matrix(recipe: Recipe | Selection, names: Sequence[str], X: Any, missing: str) -> Replayed:
     """As ``replay``, for an array with the columns ``names``."""
     if isinstance(recipe, Selection) and (numeric := as_numeric(X)) is not None:
         _check_width(numeric.shape[1], names)
         complete = recipe.complete_rows(numeric, missing, 0, {})
-        return recipe.matrix(numeric, complete), np.zeros(complete.sum()), complete
+        return Replayed(recipe.matrix(numeric, complete), np.zeros(complete.sum()), complete)
     return replay(recipe, matrix_table(X, names), missing)
 
 
@@ -90,25 +96,43 @@ def _check_width(count: int, names: Sequence[str]) -> None:
         raise InputError(f"X has {count:,} columns, but there are {len(names):,} names for them.")
 
 
-def _free_columns(free: Iterable[int | str], columns: Sequence[str]) -> set[str]:
-    entries = [free] if isinstance(free, str | numbers.Integral) else list(free)
+def _chosen_columns(option: str, given: Iterable[int | str], columns: Sequence[str]) -> set[str]:
+    entries = [given] if isinstance(given, str | numbers.Integral) else list(given)
     known = {*columns, *range(-len(columns), len(columns))} if entries else set()
     if unknown := [entry for entry in entries if isinstance(entry, bool | np.bool_ | float) or entry not in known]:
         raise InputError(
-            f"free has {quoted(unknown)}. Give names of columns of X, or positions from 0 to {len(columns) - 1}."
+            f"{option} has {quoted(unknown)}. Give names of columns of X, or positions from 0 to {len(columns) - 1}."
         )
     by_position = {entry: columns[entry] for entry in entries if not isinstance(entry, str)}
     if both := [entry for entry, name in by_position.items() if str(entry) in columns and str(entry) != name]:
         raise InputError(
-            f"free has {quoted(both)}, which is both a position and another column's name. Give names as text."
+            f"{option} has {quoted(both)}, which is both a position and another column's name. Give names as text."
         )
     return {entry for entry in entries if isinstance(entry, str)} | set(by_position.values())
 
 
-def _response_column(y: Any, X: Any, index: pd.Index) -> pd.Series:
+def _bundles(grouped: Iterable[Iterable[int | str]], columns: Sequence[str], free: set[str]) -> list[set[str]]:
+    bundles = list(grouped)
+    if any(isinstance(entry, str) or not isinstance(entry, Iterable) for entry in bundles):
+        raise InputError("grouped is a list of lists of columns, such as [[0, 1, 2], [3, 4]].")
+    found = [_chosen_columns("grouped", entry, columns) - free for entry in bundles]
+    if twice := [name for name, count in Counter(name for own in found for name in own).items() if count > 1]:
+        raise InputError(f"{quoted(sorted(twice))} is in two of the grouped lists. Keep it in one.")
+    return [own for own in found if own]
+
+
+def _outcome(y: Any, weights: Any, X: Any, index: pd.Index, taken: Sequence[str]) -> tuple[Formula, pd.DataFrame]:
+    """A formula with no terms, and the table of its response and weights."""
     shape = np.array(y, object).shape if isinstance(y, list | tuple) else np.shape(y)
-    if shape not in ((len(index),), (len(index), 1)):
-        raise InputError(f"X has {len(index):,} rows, but y has the shape {shape}. Give one value a row.")
-    if isinstance(X, pd.DataFrame) and isinstance(y, pd.Series | pd.DataFrame) and not y.index.equals(index):
-        raise InputError("X and y have different indexes. Align them, or pass y.to_numpy() to match rows by position.")
-    return (pd.Series(y) if len(shape) == 1 else pd.DataFrame(y).iloc[:, 0]).set_axis(index)
+    given = {"y": y}
+    if shape == (len(index), 2):
+        table = y if isinstance(y, pd.DataFrame) else pd.DataFrame(np.asarray(y), index)
+        given = {"y_first": table.iloc[:, 0], "y_second": table.iloc[:, 1]}
+    response = [Column(unused_name(name, taken)) for name in given]
+    if weights is not None:
+        given["weights"] = weights
+    aligned = isinstance(X, pd.DataFrame)
+    columns = {unused_name(name, taken): one_per_row(own, name, index, aligned=aligned) for name, own in given.items()}
+    left = response[0] if len(response) == 1 else Call("", tuple(response))
+    outcome = Formula(left, (), weights=None if weights is None else unused_name("weights", taken))
+    return outcome, pd.concat(columns, axis=1)

@@ -40,6 +40,7 @@ class Selection:
     names: tuple[str, ...]
     free_columns: tuple[int, ...]
     left_out: tuple[int, ...] = ()
+    grouped: tuple[tuple[int, ...], ...] = ()
 
     @property
     def kept(self) -> Ints:
@@ -50,6 +51,11 @@ class Selection:
 
     def free(self) -> Bools:
         return np.isin(self.kept, self.free_columns)
+
+    def bundles(self) -> list[Ints]:
+        position = np.full(len(self.names), -1)
+        position[self.kept] = np.arange(len(self.kept))
+        return [own[own >= 0] for own in (position[list(columns)] for columns in self.grouped) if own.max() >= 0]
 
     def without(self, unwanted: Bools) -> Self:
         return replace(self, left_out=(*self.left_out, *self.kept[unwanted].tolist()))
@@ -88,11 +94,12 @@ class Selection:
 
     def to_json(self) -> dict[str, Any]:
         """Less the names, which a stored fit has already."""
-        return {"free_columns": self.free_columns, "left_out": self.left_out}
+        return {"free_columns": self.free_columns, "left_out": self.left_out, "grouped": self.grouped}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any], names: Sequence[str]) -> Self:
-        return cls(tuple(names), tuple(stored["free_columns"]), tuple(stored["left_out"]))
+        grouped = tuple(map(tuple, stored.get("grouped", ())))
+        return cls(tuple(names), tuple(stored["free_columns"]), tuple(stored["left_out"]), grouped)
 
 
 def _count_where(X: Numeric, columns: Ints, test: np.ufunc) -> tuple[Bools, dict[int, int]]:

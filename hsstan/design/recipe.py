@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from hsstan.arrays import Bools, Floats
+from hsstan.arrays import Bools, Floats, Ints
 from hsstan.design.columns import Columns, Labels, recode, to_labels
 from hsstan.design.syntax import Call, Column, Constant, Node, columns_in, label, parse_expression, unparse
 from hsstan.design.terms import Formula
@@ -56,6 +56,7 @@ class Block:
     factors: tuple[Factor, ...]
     free: bool
     left_out: tuple[int, ...] = ()
+    bundle: str | None = None
 
     @property
     def name(self) -> str:
@@ -86,19 +87,19 @@ class Recipe:
     memory: Memory
 
     @classmethod
-    def learn(cls, formula: Formula, columns: Columns) -> Self:
+    def learn(cls, formula: Formula, columns: Columns, *, intercept: bool = True) -> Self:
         """Decide what is categorical and how it is coded. The transforms learn on the first call of ``matrix``."""
         evaluator = Evaluator(columns, {})
         nodes = dict.fromkeys(node for term in formula.terms for node in term.factors)
         levels = {node: _learn_levels(node, evaluator) for node in nodes}
-        present = {frozenset[Node](), *(frozenset(term.factors) for term in formula.terms)}
+        present = {frozenset(term.factors) for term in formula.terms} | ({frozenset[Node]()} if intercept else set())
 
         def factors(term: tuple[Node, ...]) -> Iterator[Factor]:
             # A level is the baseline only where the rest of the term is in the model to stand for it.
             for node in term:
                 yield Factor(node, levels[node], levels[node] is not None and frozenset(term) - {node} in present)
 
-        blocks = tuple(Block(tuple(factors(term.factors)), term.free) for term in formula.terms)
+        blocks = tuple(Block(tuple(factors(term.factors)), term.free, (), term.bundle) for term in formula.terms)
         return cls(blocks, formula.offsets, evaluator.memory)
 
     def columns(self) -> list[str]:
@@ -109,7 +110,15 @@ class Recipe:
         return [name for block in self.blocks for name in block.labels()]
 
     def free(self) -> Bools:
-        return np.repeat([block.free for block in self.blocks], [block.width for block in self.blocks])
+        return np.array([block.free for block in self.blocks], bool).repeat([block.width for block in self.blocks])
+
+    def bundles(self) -> list[Ints]:
+        """Positions of the columns of each grouped() term."""
+        found: dict[str, list[int]] = {}
+        for block, end in zip(self.blocks, itertools.accumulate(block.width for block in self.blocks), strict=True):
+            if block.bundle and block.width:
+                found.setdefault(block.bundle, []).extend(range(end - block.width, end))
+        return [np.array(columns) for columns in found.values()]
 
     def matrix(self, columns: Columns) -> tuple[Floats, Floats]:
         """The design matrix and the offset, in the data's own units."""
@@ -144,7 +153,12 @@ class Recipe:
             return Factor(parse_expression(node), None if levels is None else tuple(levels), contrast)
 
         blocks = tuple(
-            Block(tuple(factor(**fields) for fields in block["factors"]), block["free"], tuple(block["left_out"]))
+            Block(
+                tuple(factor(**own) for own in block["factors"]),
+                block["free"],
+                tuple(block["left_out"]),
+                block.get("bundle"),
+            )
             for block in stored["blocks"]
         )
         return cls(blocks, tuple(map(parse_expression, stored["offsets"])), stored["memory"])

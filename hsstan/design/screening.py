@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from hsstan.arrays import Bools, Floats
+from hsstan.design.grouping import Grouping
 from hsstan.design.recipe import Recipe
-from hsstan.design.syntax import Node, label
+from hsstan.design.syntax import label
 from hsstan.errors import listing, quoted
 from hsstan.matrices import Centred, CentredSparse, column_range, column_squares, dense_columns, row_blocks, triangle
 
@@ -84,17 +85,16 @@ def leak(suspects: str, share: float, response: str) -> list[str]:
     return [f"The response {response!r} all but equals {suspects}. Take out any column that is derived from it."]
 
 
-def similar_levels(recipe: Recipe) -> list[str]:
+def similar_levels(recipe: Recipe, groupings: Sequence[Grouping]) -> list[str]:
     """Levels that differ only as typing does. Short ones are exempt: AA and Aa are different genotypes."""
-    spellings: dict[tuple[Node, str], set[str]] = defaultdict(set)
-    for factor in (factor for block in recipe.blocks for factor in block.factors):
-        for level in factor.levels or ():
+    spellings: dict[tuple[str, str], set[str]] = defaultdict(set)
+    factors = [(label(own.node), own.levels) for block in recipe.blocks for own in block.factors if own.levels]
+    for name, levels in [*factors, *((grouping.name, grouping.levels) for grouping in groupings)]:
+        for level in levels:
             plain = " ".join(unicodedata.normalize("NFKC", level).casefold().split()).rstrip(".,;\0")
             if len(plain) > 3:
-                spellings[factor.node, plain].add(level)
-    similar = [
-        f"{label(node)!r} has {quoted(sorted(found))}" for (node, _), found in spellings.items() if len(found) > 1
-    ]
+                spellings[name, plain].add(level)
+    similar = [f"{name!r} has {quoted(sorted(found))}" for (name, _), found in spellings.items() if len(found) > 1]
     if not similar:
         return []
     return [f"These are fitted as different levels: {listing(similar, 4)}. If they are the same, spell them alike."]
@@ -113,5 +113,5 @@ def outlying_rows(residuals: Floats, index: pd.Index, response: str) -> list[str
     return [
         f"{response!r} is up to {0.93 * abs(residuals[far[0]]) / sd:.0f} noise sds from the fit in row "
         f"{quoted(index[far].tolist())}, which pulls a Gaussian fit far. Check for an error; if the value is real, "
-        "transform the response or use a heavy-tailed (student_t) likelihood."
+        "transform the response or use family='student_t'."
     ]

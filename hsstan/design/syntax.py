@@ -40,7 +40,7 @@ class Dot:
 
 @dataclass(frozen=True)
 class Call:
-    """A function call. Parentheses are a call with no name, and a minus sign is a call named ``-``."""
+    """Parentheses are a call with no name, a minus sign is named ``-``, and a bar ``|``."""
 
     function: str
     arguments: tuple["Node", ...]
@@ -90,6 +90,8 @@ def unparse(node: Node) -> str:
             return label_of(number)
         case Call("-", (operand,)):
             return f"-{unparse(operand)}"
+        case Call("|" | "||" as bars, (effects, group)):
+            return f"({unparse(effects)} {bars} {unparse(group)})"
         case Call(function, arguments, keywords):
             parts = [*map(unparse, arguments), *(f"{key}={unparse(value)}" for key, value in keywords)]
             return f"{function}({', '.join(parts)})"
@@ -155,8 +157,11 @@ class _Parser:
             return Dot()
         if self._take("("):
             inner = self.expression()
+            bars = "|" * self._take("|")
+            bars += "|" * (bool(bars) and self._take("|"))
+            parts = (inner, self.expression()) if bars else (inner,)
             self.expect(")")
-            return Call("", (inner,))
+            return Call(bars, parts)
         kind = self._kinds[self._at]
         if kind not in ("name", "quoted", "number", "text"):
             self._fail("a column, a number or a function")
@@ -186,7 +191,7 @@ class _Parser:
             raise InputError(f"The formula ends where {wanted} should be: {self._source[-40:]!r}.")
         token = self._tokens[self._at]
         if token[0] == "|":
-            raise InputError("Group effects such as (1 | g) are not supported. Use C(g) for one effect per group.")
+            raise InputError("Put a group effect in parentheses of its own, as in y ~ x + (1 | g).")
         raise InputError(
             f"The formula has {token[0]!r} where {wanted} should be, at character {token.start() + 1}: "
             f"{self._source[max(token.start() - 20, 0) : token.end() + 20]!r}. "

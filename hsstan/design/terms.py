@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from hsstan.design.syntax import Call, Chain, Column, Constant, Dot, Node, columns_in, label, parse_formula
@@ -10,6 +10,7 @@ from hsstan.design.transforms import check_expression
 from hsstan.errors import InputError
 
 MAX_TERMS = 1_000_000
+WRAPPERS = ("Surv", "Trials")  # responses of two columns
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,17 @@ class Term:
 
     factors: tuple[Node, ...]
     free: bool = False
+    bundle: str | None = None  # terms of one grouped() share a local scale
+
+
+@dataclass(frozen=True)
+class GroupTerm:
+    """``(1 + slopes | by)``."""
+
+    by: tuple[str, ...]
+    intercept: bool
+    slopes: tuple[Term, ...]
+    correlated: bool
 
 
 @dataclass(frozen=True)
@@ -25,17 +37,22 @@ class Formula:
     response: Node
     terms: tuple[Term, ...]
     offsets: tuple[Node, ...] = ()
+    groups: tuple[GroupTerm, ...] = ()
+    weights: str | None = None
 
     def columns(self) -> list[str]:
-        nodes = [self.response, *(factor for term in self.terms for factor in term.factors), *self.offsets]
-        return list(dict.fromkeys(name for node in nodes for name in columns_in(node)))
+        terms = [*self.terms, *(term for group in self.groups for term in group.slopes)]
+        nodes = [self.response, *(factor for term in terms for factor in term.factors), *self.offsets]
+        names = [name for node in nodes for name in columns_in(node)]
+        names += [name for group in self.groups for name in group.by]
+        return list(dict.fromkeys(names if self.weights is None else [*names, self.weights]))
 
 
 # Keyed by the set of factors, since a:b is b:a.
 _Terms: TypeAlias = dict[frozenset[Node], Term]
 
 
-def expand(formula: str, columns: Sequence[str]) -> tuple[Formula, list[str]]:
+def expand(formula: str, columns: Sequence[str], weights: str | None = None) -> tuple[Formula, list[str]]:
     """The formula's terms for a table with these columns, and every column that it names."""
     response, right = parse_formula(formula)
     if isinstance(response, Chain | Constant | Dot):
@@ -43,27 +60,30 @@ def expand(formula: str, columns: Sequence[str]) -> tuple[Formula, list[str]]:
             f"The left of '~' must be one column, or a function of columns such as log(y) or I(a - b), "
             f"not {label(response)!r}."
         )
-    check_expression(response)
-    used = {*columns_in(response), *_used(right)}
+    two_columns = isinstance(response, Call) and response.function in WRAPPERS and len(response.arguments) == 2
+    for part in (
+        response.arguments if two_columns and isinstance(response, Call) and not response.keywords else [response]
+    ):
+        check_expression(part)
+    used = {*columns_in(response), *_used(right), weights}
     expander = _Expander([name for name in columns if name not in used])
     terms = expander.terms(right, top=True)
     if frozenset([response]) in terms:
         raise InputError(f"The response {label(response)!r} is also a predictor. Take it off the right of '~'.")
-    if not terms:
+    if not (terms or expander.groups):
         raise InputError("The formula has no predictor. Name one, or use '.' for all other columns.")
-    return Formula(response, tuple(terms.values()), tuple(dict.fromkeys(expander.offsets))), columns_in(
-        response
-    ) + columns_in(right)
+    offsets, groups = (tuple(dict.fromkeys(expander.offsets)), tuple(dict.fromkeys(expander.groups)))
+    return Formula(response, tuple(terms.values()), offsets, groups, weights), columns_in(response) + columns_in(right)
 
 
 def _used(node: Node) -> Iterator[str]:
-    """Columns that ``.`` leaves out: those that the formula names, other than to remove them."""
+    """Columns that ``.`` leaves out: those that the formula names, other than to remove them or as a group's slopes."""
     match node:
         case Chain(operands, operators):
             for operator, operand in zip(("+", *operators), operands, strict=True):
                 if operator != "-":
                     yield from _used(operand)
-        case Call("" | "free", (inner,)):
+        case Call("" | "free" | "grouped", (inner,)) | Call("|" | "||", (_, inner)):
             yield from _used(inner)
         case _:
             yield from columns_in(node)
@@ -73,6 +93,7 @@ class _Expander:
     def __init__(self, unused: list[str]) -> None:
         self._unused = unused
         self.offsets: list[Node] = []
+        self.groups: list[GroupTerm] = []
 
     def terms(self, node: Node, *, top: bool = False) -> _Terms:
         match node:
@@ -82,13 +103,22 @@ class _Expander:
                 return self.terms(inner, top=top)
             case Call("free", (inner,), ()):
                 return {key: Term(term.factors, free=True) for key, term in self.terms(inner, top=top).items()}
+            case Call("grouped", (inner,), ()):
+                name = label(node)
+                return {
+                    key: term if term.free else replace(term, bundle=name) for key, term in self.terms(inner).items()
+                }
+            case Call("|" | "||" as bars, (effects, by)) if top:
+                intercept, slopes = self._varying(effects)
+                self.groups += [GroupTerm(own, intercept, slopes, bars == "|") for own in _groups(by)]
+                return {}
             case Call("offset", (inner,), ()) if top:
                 check_expression(inner)
                 self.offsets.append(inner)
                 return {}
-            case Call("free" | "offset"):
+            case Call("free" | "grouped" | "offset"):
                 raise InputError(
-                    f"{label(node)}: write free(a + b) or offset(a) with one argument, and add an offset with '+'."
+                    f"{label(node)}: write free(a + b), grouped(a + b) or offset(a) with one argument, and add an offset with '+'."
                 )
             case Constant(1) if top:
                 return {}
@@ -102,6 +132,30 @@ class _Expander:
                 return self._chain(node, top)
         check_expression(node, may_be_factor=True)
         return {frozenset([node]): Term((node,))}
+
+    def _varying(self, node: Node) -> tuple[bool, tuple[Term, ...]]:
+        """The left of a bar: whether it has an intercept, and its slopes."""
+        summed = isinstance(node, Chain) and node.operators[0] in ("+", "-")
+        parts = (
+            zip(("+", *node.operators), node.operands, strict=True)
+            if summed and isinstance(node, Chain)
+            else [("+", node)]
+        )
+        intercept, slopes = True, _Terms()
+        for sign, part in parts:
+            match sign, part:
+                case ("+", Constant(0) | Call("-", (Constant(1),))) | ("-", Constant(1)):
+                    intercept = False
+                case "+", Constant(1):
+                    pass
+                case "+", _:
+                    slopes |= self.terms(part)
+                case _:
+                    for key in self.terms(part):
+                        slopes.pop(key, None)
+        if not (intercept or slopes):
+            raise InputError(f"({label(node)} | ...) has no effect to vary. Write (1 | g) or (0 + x | g).")
+        return intercept, tuple(slopes.values())
 
     def _chain(self, chain: Chain, top: bool) -> _Terms:
         top = top and chain.operators[0] in ("+", "-")
@@ -137,8 +191,28 @@ class _Expander:
 def _add(terms: _Terms, *more: _Terms) -> None:
     """A term that is free anywhere is free."""
     for key, term in itertools.chain.from_iterable(part.items() for part in more):
-        if key not in terms or term.free:
-            terms[key] = Term(terms.get(key, term).factors, term.free)
+        known = terms.setdefault(key, term)
+        if known.bundle and term.bundle and known.bundle != term.bundle:
+            raise InputError(f"{':'.join(map(label, term.factors))} is in two grouped() terms. Keep it in one.")
+        if term.free or (term.bundle and not known.free):
+            terms[key] = replace(term, factors=known.factors)
+
+
+def _groups(node: Node) -> list[tuple[str, ...]]:
+    """The right of a bar: a/b is a and a:b."""
+    match node:
+        case Column(name):
+            return [(name,)]
+        case Call("" | "C", (inner,), ()):
+            return _groups(inner)
+        case Chain(operands, operators) if set(operators) in ({":"}, {"/"}):
+            parts = [_groups(operand) for operand in operands]
+            if all(len(own) == 1 for own in parts):
+                nested = [tuple(dict.fromkeys(own)) for own in itertools.accumulate(own[0] for own in parts)]
+                return nested if "/" in operators else nested[-1:]
+    raise InputError(
+        f"A group is a column, a:b, or a/b for b nested in a, not {label(node)}. For crossed groups, add (1 | a) + (1 | b)."
+    )
 
 
 def _cross(left: _Terms, right: _Terms) -> _Terms:

@@ -36,7 +36,8 @@ _OPERATORS: dict[str, Callable[[Floats, Floats], Any]] = {
     "!=": np.not_equal,
 }
 _USAGE = {"C": "C(x) or C(x, baseline='a')", "poly": f"poly(x, 2), with a degree up to {MAX_DEGREE}"}
-_FUNCTIONS = sorted([*filter(str.isalnum, _ELEMENTWISE), "center", "scale", "free", "offset", *_USAGE], key=str.lower)
+_OUTERMOST = (*_USAGE, "free", "grouped", "offset")
+_FUNCTIONS = sorted([*filter(str.isalnum, _ELEMENTWISE), "center", "scale", *_OUTERMOST], key=str.lower)
 
 
 def check_expression(node: Node, *, may_be_factor: bool = False) -> None:
@@ -46,13 +47,17 @@ def check_expression(node: Node, *, may_be_factor: bool = False) -> None:
             return check_expression(node.arguments[0])
         case Call("poly", (inner, _), ()) | Call("poly", (inner,), (("degree", _),)) if may_be_factor and degree(node):
             return check_expression(inner)
+        case Call("|" | "||"):
+            raise InputError(f"Add the group effect {unparse(node)} to the formula with '+', outside any function.")
+        case Call("Surv" | "Trials"):
+            raise InputError(
+                f"Cannot use {unparse(node)}: write Surv(time, event) or Trials(successes, total) before '~'."
+            )
         case Call(function) if function not in (*_FUNCTIONS, "", "-"):
             raise InputError(f"{function!r} is not an allowed function. A formula may use {', '.join(_FUNCTIONS)}.")
-        case Call(function, arguments, keywords) if (
-            function in (*_USAGE, "free", "offset") or arguments[1:] or keywords
-        ):
+        case Call(function, arguments, keywords) if function in _OUTERMOST or arguments[1:] or keywords:
             usage = _USAGE.get(function, f"{function}(x)")
-            place = ", and not inside another function" if function in (*_USAGE, "free", "offset") else ""
+            place = ", and not inside another function" if function in _OUTERMOST else ""
             raise InputError(f"Cannot use {unparse(node)}: write it as {usage}{place}.")
         case Chain((Column(), Constant(str())), ("==" | "!=",)):
             return None

@@ -24,10 +24,10 @@ def make_once(target: Path, make: Callable[[Path], None], progress: Progress) ->
         return
     from filelock import FileLock
 
-    partial = target.with_name("partial")
+    partial = target.with_name(f"{target.name}.partial")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(target.with_name("lock"))
+        lock = FileLock(target.with_name(f"{target.name}.lock"))
         try:
             lock.acquire(blocking=False)
         except TimeoutError:

@@ -2,7 +2,9 @@
 
 import math
 
+from hsstan.arrays import Floats
 from hsstan.engines.gaussian import LARGEST_FACTOR
+from hsstan.engines.gibbs.target import FAMILY_CODES
 from hsstan.engines.problem import Problem
 from hsstan.engines.rounds import ROUND, Plan
 from hsstan.engines.store import most_kept
@@ -17,42 +19,83 @@ METHODS = ("auto", "nuts", "gibbs", "pathfinder")
 _GIBBS_COLUMNS = 400
 _RARE = 0.05  # an event rate below which latent variables mix slowly on tall data
 _GIBBS_CELLS = 2e7  # Stan would hold about ten copies of these
+_MOST_TRIALS = 200  # each costs a Polya-Gamma draw
+# Where the threaded program is no slower than the serial one, even on one thread.
+_THREADED_CELLS, _THREADED_COLUMNS = 4e6, 50
+_SHARD_CELLS, _SHARD_ROWS, _FEWEST_SHARDS = 40_000, 256, 8
 
 
-def stan_can_sample(problem: Problem) -> bool:
-    """Stan's precisions overflow where a log scale is far below zero, which would silently cut off the prior."""
+def _has_tiny_shape(problem: Problem) -> bool:
+    """Such a prior is nearly a spike and a slab, and NUTS crosses between the two slowly."""
     law = problem.prior.local_law
-    return law is None or bool(problem.free.all() or tabulate(law).at_score(-3.5) > -100)
+    return law is not None and not problem.free.all() and bool(tabulate(law).at_score(-3.5) < -100)
 
 
-def choose_method(problem: Problem, method: str) -> str:
-    if method in ("nuts", "pathfinder") and not stan_can_sample(problem):
-        raise InputError(
-            f"method={method!r} cannot sample {problem.prior.describe('')}: with so small a shape, most scales "
-            "underflow. Use method='gibbs' or 'auto', or give the prior a shape such as a=0.5."
-        )
-    if method != "auto":
-        return method
-    p, sparse = problem.X.shape[1], isinstance(problem.X, CentredSparse) and not problem.rotates
-    rare = not problem.family.has_sigma and problem.observations > p and abs(problem.y.mean() - 0.5) > 0.5 - _RARE
-    large = (p >= _GIBBS_COLUMNS and not rare) or problem.n_rows * p >= _GIBBS_CELLS
-    return "gibbs" if sparse or large or not stan_can_sample(problem) else "nuts"
+def _gibbs_obstacle(problem: Problem) -> str | None:
+    likelihood, weights = problem.family.likelihood, problem.weights
+    if likelihood not in FAMILY_CODES:
+        return f"the {problem.family.name} family"
+    if problem.groups or problem.bundles:
+        return "group effects" if problem.groups else "grouped() terms"
+    if likelihood == "bernoulli_probit" and (weights != 1).any():
+        return "weights under a probit link"
+    if not problem.family.has_sigma and ((weights % 1).any() or _trials(problem).mean() > _MOST_TRIALS):
+        return f"weights that are not whole numbers, or over {_MOST_TRIALS} trials a row"
+    return None
+
+
+def _trials(problem: Problem) -> Floats:
+    return problem.weights * (problem.y[:, 1] if problem.y.ndim == 2 else 1)
+
+
+def gibbs_can_sample(problem: Problem) -> bool:
+    return _gibbs_obstacle(problem) is None
+
+
+def choose_method(problem: Problem, method: str, threads: int | None = None) -> str:
+    obstacle = _gibbs_obstacle(problem)
+    if method == "gibbs" and obstacle:
+        raise InputError(f"method='gibbs' cannot sample a model with {obstacle}. Use method='auto' or 'nuts'.")
+    if method != "auto" or obstacle:
+        return "nuts" if method == "auto" else method
+    (n, p), sparse = problem.X.shape, isinstance(problem.X, CentredSparse) and not problem.rotates
+    rare = (
+        not problem.family.has_sigma
+        and n > p
+        and abs(problem.family.mean(problem.intercept_location, {})[0] - 0.5) > 0.5 - _RARE
+    )
+    large = (p >= _GIBBS_COLUMNS and not rare) or (problem.n_rows * p >= _GIBBS_CELLS and (threads or 1) == 1)
+    return "gibbs" if sparse or large or _has_tiny_shape(problem) else "nuts"
+
+
+def choose_grain(problem: Problem, threads: int | None) -> int:
+    """The rows that a thread sums at a time, or 0 for the serial program. The number of CPUs has no say."""
+    n, width = problem.n_rows, problem.X.shape[1] + 1
+    # Each shard copies every parameter, so it must have rows enough to be worth that.
+    grain = max(_SHARD_CELLS // width, _SHARD_ROWS, 2 * problem.n_effects)
+    pays = n * width >= _THREADED_CELLS and width >= _THREADED_COLUMNS and n >= 16 * grain
+    if problem.rotates or threads == 1 or (threads is None and not pays):
+        return 0
+    return min(grain, math.ceil(n / _FEWEST_SHARDS))
 
 
 def require_room(problem: Problem, plan: Plan, method: str) -> None:
     """Refuse a fit whose data, draws and chains would not fit in memory together."""
     (n, p), at_once = problem.X.shape, min(plan.cores, plan.chains)
-    stored = plan.chains * most_kept(plan.chains, plan.most_stored, p)
+    K, effects = problem.n_predictors, problem.n_effects
+    stored = plan.chains * most_kept(plan.chains, plan.most_stored, K * p)
     # The user's data and their standardised copy, the draws, and each chain's state and running sums.
-    numbers = 2.5 * stored_count(problem.X) + 1.2 * stored * (p + 12) + plan.chains * (30 * p + 10 * n)
-    numbers += 12 * plan.chains * plan.most_stored  # the scalars are judged unthinned
+    numbers = 2.5 * stored_count(problem.X) + 1.2 * stored * (K * p + 12) + plan.chains * (30 * p + 10 * n)
+    numbers += (12 + 2 * effects) * plan.chains * plan.most_stored  # these are judged unthinned
     remedy = "Use fewer columns, draws or cores, or ask for more memory."
     if method == "gibbs":
         factor = min(n, p, math.sqrt(stored_count(problem.X)), LARGEST_FACTOR)
         numbers += problem.rotates * 12 * p**2 + at_once * 6 * factor**2
     else:
         # The pilot's and each chain's dense copies, and a round's output.
-        numbers += (4 + 3 * at_once) * problem.n_rows * p + at_once * 10 * ROUND * p
-        numbers += (method == "pathfinder") * 6 * plan.chains * max(plan.draws or 0, ROUND) * p
-        remedy = f"Use method='gibbs', which needs far less. Or else: {remedy.lower()}"
+        rows = problem.n_rows * K if effects else min(problem.n_rows * K, 2 * K * p)  # of the pilot's system
+        numbers += (4 + 3 * at_once) * problem.n_rows * p + 5 * rows * K * p + at_once * 10 * ROUND * (K * p + effects)
+        numbers += (method == "pathfinder") * 6 * plan.chains * max(plan.draws or 0, ROUND) * (K * p + effects)
+        if gibbs_can_sample(problem):
+            remedy = f"Use method='gibbs', which needs far less. Or else: {remedy.lower()}"
     require_memory(8.0 * numbers, f"Fitting {n:,} rows and {p:,} columns, with up to {stored:,} stored draws,", remedy)

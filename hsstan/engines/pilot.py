@@ -7,27 +7,33 @@ Nothing here changes the posterior that is sampled.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, optimize
 
 from hsstan.arrays import Bools, Floats, blocks
+from hsstan.engines.effects import Spreads, update_spreads
 from hsstan.engines.problem import Problem
+from hsstan.engines.quadratic import Absorbed, Quadratic, expand
+from hsstan.families import Gaussian
+from hsstan.matrices import triangle
 from hsstan.priors.base import Slab
 
 _SWEEPS = 16
 _GRID = 40
-_SMALLEST_WEIGHT = 1e-4  # keeps the working response of a far-out row finite
+_MOST_SWEEPS = 60  # while Newton steps still gain
 
 
 @dataclass(frozen=True)
 class Pilot:
-    theta: Floats  # means of the intercept and the free terms
+    theta: Floats  # means of the intercept, the free terms and the family's extra parameters
     beta: Floats  # means of the shrunk terms
     precision: Floats  # typical prior precisions of the shrunk terms
     cavity: Floats  # the data's precision for each, with the others integrated out
-    weights: Floats  # each row's Fisher weight
+    quadratic: Quadratic
     tau: float
     slab: float
     sigma: float
+    effects: Floats
+    spreads: Spreads
 
     @property
     def escaped(self) -> Floats:
@@ -40,62 +46,92 @@ class Pilot:
         return self.beta**2 * self.cavity > 25
 
 
-def unshrunk_precision(problem: Problem) -> Floats:
-    """Prior precisions of the intercept (as if its prior were normal) and the free terms."""
-    return np.append(problem.base.intercept_scale, np.full(problem.free.sum(), problem.base.free_scale)) ** -2.0
+def unshrunk_prior(problem: Problem) -> tuple[Floats, Floats]:
+    """The means and variances of theta, as if its prior were normal."""
+    extra, extra_sd = problem.family.guess_extra(problem.y, problem.weights)
+    means, sds = np.zeros((2, problem.n_predictors, 1 + problem.free.sum()))
+    means[:, 0], sds[:, 0], sds[:, 1:] = (
+        problem.intercept_location,
+        problem.base.intercept_scale,
+        problem.base.free_scale,
+    )
+    return np.append(means, extra), np.append(sds, np.full(len(extra), extra_sd)) ** 2
 
 
 def fit_pilot(problem: Problem) -> Pilot:
-    rows, family = problem.rows, problem.family
-    A, k, p = np.column_stack([rows.U, rows.X]), rows.U.shape[1], rows.X.shape[1]
+    sets, p = problem.effect_sets, problem.n_predictors * problem.rows.X.shape[1]
     slab_prior = problem.prior.slab or Slab(2.0, 4.0)
-    ridge, sigma = _best_ridge(problem)
-    variance = np.append(1 / unshrunk_precision(problem), np.full(p, ridge))
-    tau, slab = ridge**0.5, max(ridge**0.5, slab_prior.scale)
-    mean = np.append(problem.intercept_location, np.zeros(k - 1 + p))
-    for _ in range(_SWEEPS):
-        eta = rows.offset + A @ mean
-        weights = np.maximum(family.fisher_weight(eta, sigma), _SMALLEST_WEIGHT * (not family.has_sigma))
-        working = eta - rows.offset + family.score(rows.y, eta, sigma) / weights
-        newton, kappa = _ridge(A, working, weights, variance)
-        mean = _ascend(problem, A, mean, newton, variance, sigma)
+    (ridge, sigma), (centre, variance) = _best_ridge(problem), unshrunk_prior(problem)
+    k, tau, slab = len(centre), ridge**0.5, max(ridge**0.5, slab_prior.scale)
+    centre, variance = np.pad(centre, (0, p)), np.append(variance, np.full(p, ridge))
+    mean, effects, spreads = centre, np.zeros(problem.n_effects), Spreads(*np.zeros((3, len(sets))))
+    for sweep in range(_MOST_SWEEPS):
+        quadratic = expand(problem, mean[:k], mean[k:], effects, sigma)
+        A, target, precision = quadratic.A, quadratic.target - quadratic.A @ centre, spreads.precision(sets)
+        if quadratic.Z is None:
+            (step, kappa), new_effects = _ridge(A, target, variance), effects
+        else:
+            groups = Absorbed(quadratic.Z, precision)
+            step, kappa = _ridge(groups.residuals(A), groups.residuals(target[:, None])[:, 0], variance)
+            new_effects = groups.coefficients(target - A @ step)
+            spreads = update_spreads(sets, spreads, groups, new_effects, problem.base.group_scale)
+        prior = np.pad(centre, (0, len(effects))), np.append(1 / variance, precision)
+        found, gain = _ascend(problem, np.append(mean, effects), np.append(centre + step, new_effects), prior, k, sigma)
+        mean, effects = np.split(found, [k + p])
         cavity, pull = ((1 - kappa) / (kappa * variance))[k:], (mean / (kappa * variance))[k:]
         if p:
             tau, matched, slab = _update_scales(cavity, pull, problem.global_scale * sigma, tau, slab, slab_prior)
             variance[k:] = np.sqrt(variance[k:] * matched)
-        if family.has_sigma:
-            # The generalised cross-validation error. The usual RSS / (n - df) sinks to zero on wide data.
-            n, residual = problem.observations, rows.y - rows.offset - A @ mean
-            sigma = max(float(np.linalg.norm(residual) * np.sqrt(n) / max(n - (1 - kappa).sum(), 1e-6)), 1e-12)
-    return Pilot(mean[:k], mean[k:], 1 / variance[k:], cavity, weights, tau, slab, sigma)
+        if problem.family.has_sigma:
+            # As in generalised cross-validation. The usual RSS / (n - df) sinks to zero on wide data.
+            n, used = problem.observations, (1 - kappa).sum() + spreads.resolved.sum()
+            noise = _noise(problem, mean[:k], problem.eta(mean[:k], mean[k:], effects))
+            sigma = max(noise * (n / max(n - used, 1e-6)) ** (0.5 if sets and n > len(mean) else 1), 1e-12)
+        if sweep + 1 >= min(_SWEEPS, 6 + p // 4) and gain < 1:
+            break
+    return Pilot(mean[:k], mean[k:], 1 / variance[k:], cavity, quadratic, tau, slab, sigma, effects, spreads)
+
+
+def _noise(problem: Problem, theta: Floats, eta: Floats) -> float:
+    """The sigma of the highest likelihood."""
+    size = float(np.sqrt(problem.rows.weights @ (problem.rows.y - eta) ** 2 / problem.observations))
+    if isinstance(problem.family, Gaussian) or not size:
+        return size
+
+    def loss(log_ratio: float) -> float:
+        return -float(problem.log_likelihood(eta, problem.parameters(theta, size * np.exp(log_ratio))))
+
+    return float(size * np.exp(optimize.fminbound(loss, -14, 1, xtol=0.03)))
 
 
 def _best_ridge(problem: Problem) -> tuple[float, float]:
-    """The prior variance and sigma to start from: for Gaussian data, the ridge with the highest evidence.
+    """The prior variance and sigma to start from: where there is a sigma, the ridge with the highest evidence.
 
     Spectra can hide their signal in directions of tiny variance, which only huge coefficients of opposite sign
     reach. A search that starts from small coefficients never finds that mode.
     """
-    rows, n = problem.rows, problem.observations
-    p, squares = rows.X.shape[1], float((rows.X**2).sum())
+    rows, n = problem.rows, len(problem.y)
+    k, p, squares = rows.U.shape[1], rows.X.shape[1], float((rows.X**2).sum())
     if not (problem.family.has_sigma and p):
-        return n / squares if p else 1.0, 1.0
+        return len(rows.y) / squares if p else 1.0, 1.0
     basis = np.linalg.qr(rows.U)[0]
     X, y = rows.X * np.sqrt(p / squares), rows.y - rows.offset
     X, y = X - basis @ (basis.T @ X), y - basis @ (basis.T @ y)
+    if len(X) > p + k + 1:
+        X, y = np.hsplit(triangle([np.column_stack([X, y])], p + 1), [p])
     values, vectors = np.linalg.eigh(X @ X.T)
     ratios = np.geomspace(1e-2, 1e12, 57)  # of a column's prior contribution to the noise
     spread = 1 + ratios[:, None] * np.maximum(values, 0)
-    dof = max(n - basis.shape[1], 1)
-    noise = ((vectors.T @ y) ** 2 / spread).sum(axis=1) / dof + 1e-24
+    dof = max(n - k, 1)
+    noise = ((vectors.T @ y.ravel()) ** 2 / spread).sum(axis=1) / dof + 1e-24
     # Wide data can be fitted with no noise, and the evidence is then flat: the last term prefers some.
     best = (dof * np.log(noise) + np.log(spread).sum(axis=1) + np.log1p(ratios)).argmin()
     return float(ratios[best] * noise[best] * p / squares), float(np.sqrt(noise[best]))
 
 
-def _ridge(A: Floats, y: Floats, weights: Floats, variance: Floats) -> tuple[Floats, Floats]:
+def _ridge(A: Floats, b: Floats, variance: Floats) -> tuple[Floats, Floats]:
     """Posterior means, and the posterior over the prior variance, in whichever of the two dimensions is smaller."""
-    B, b = A * np.sqrt(weights)[:, None] * np.sqrt(variance), y * np.sqrt(weights)
+    B = A * np.sqrt(variance)
     tall = B.shape[0] >= B.shape[1]
     gram = B.T @ B if tall else B @ B.T
     # The tiny multiple of the diagonal outweighs the rounding in the product.
@@ -109,16 +145,24 @@ def _ridge(A: Floats, y: Floats, weights: Floats, variance: Floats) -> tuple[Flo
     return mean * np.sqrt(variance), kappa.clip(1e-14, 1 - 1e-12)
 
 
-def _ascend(problem: Problem, A: Floats, start: Floats, newton: Floats, variance: Floats, sigma: float) -> Floats:
-    """The Newton step, halved until it raises the log posterior."""
+def _ascend(
+    problem: Problem, start: Floats, newton: Floats, prior: tuple[Floats, Floats], k: int, sigma: float
+) -> tuple[Floats, float]:
+    """The Newton step in (theta, beta, effects), halved until it raises the log posterior; and that rise."""
+    centre, precision = prior
 
-    def objective(mean: Floats) -> float:
-        fit = problem.family.log_likelihood(problem.rows.y, problem.rows.offset + A @ mean, sigma)
-        return float(fit.sum() - 0.5 * (mean**2 / variance).sum())
+    def objective(point: Floats) -> float:
+        theta, beta, effects = np.split(point, [k, len(point) - problem.n_effects])
+        with np.errstate(all="ignore"):  # a wild step gives NaN, and is halved
+            fit = problem.log_likelihood(problem.eta(theta, beta, effects), problem.parameters(theta, sigma))
+            return float(fit - 0.5 * precision @ (point - centre) ** 2)
 
     floor = objective(start)
-    steps = (start + (newton - start) / 2**halvings for halvings in range(20))
-    return next((mean for mean in steps if objective(mean) >= floor), start)
+    for halvings in range(30):
+        point = start + (newton - start) / 2**halvings
+        if (height := objective(point)) >= floor:
+            return point, height - floor
+    return start, 0.0
 
 
 def _update_scales(

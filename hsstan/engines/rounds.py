@@ -57,6 +57,7 @@ class Plan:
     min_ess: float
     seed: int
     cores: int
+    threads: int | None = None  # inside a chain
 
     def __post_init__(self) -> None:
         check_count("chains", self.chains, 1)

@@ -11,7 +11,7 @@ import numpy as np
 from hsstan.arrays import Floats
 from hsstan.convergence import Diagnostics, worst_mixing
 from hsstan.engines.running import Running, pool
-from hsstan.mixing import Mixing, Moments, measure_mixing, slowest
+from hsstan.mixing import Mixing, Moments, flat_draws, measure_mixing, slowest
 
 MOST_NUMBERS = 2**28  # stored draws of coefficients, 2.1 GB
 _FEWEST_KEPT = 8
@@ -31,7 +31,7 @@ class Draws:
 
 def most_kept(chains: int, most: int, width: int) -> int:
     """How many draws of ``width`` coefficients each chain keeps, where ``most`` are wanted."""
-    return min(most, max(MOST_NUMBERS // (chains * width), _FEWEST_KEPT))
+    return min(most, max(MOST_NUMBERS // max(chains * width, 1), _FEWEST_KEPT))
 
 
 class _Thinned:
@@ -79,6 +79,7 @@ class _Totals:
     sums: dict[str, Floats] = field(default_factory=dict)
     counts: Counter[str] = field(default_factory=Counter)
     energy: list[Floats] = field(default_factory=list)
+    running: Running | None = None
 
 
 class Store:
@@ -90,8 +91,8 @@ class Store:
     def __init__(self, chains: int, most: int, width: int) -> None:
         kept = most_kept(chains, most, width)
         self._posterior, self._stats = _Thinned(chains, kept), _Thinned(chains, kept)
-        self._scalars, self._totals = _Thinned(chains, most), [_Totals() for _ in range(chains)]
-        self._running = [Running(1 + width) for _ in range(chains)] if kept < most else None
+        self._others = _Thinned(chains, most) if kept < most else None  # all but the coefficients
+        self._totals = [_Totals() for _ in range(chains)]
 
     @property
     def iterations(self) -> int:
@@ -100,12 +101,13 @@ class Store:
     def add(self, chain: int, draws: Draws) -> None:
         self._posterior.add(chain, draws.posterior)
         self._stats.add(chain, draws.stats)
-        self._scalars.add(chain, {name: values for name, values in draws.posterior.items() if name != "beta"})
-        if self._running:
-            self._running[chain].add(
-                np.column_stack([draws.posterior["intercept"], draws.posterior["beta"]]), draws.units
-            )
         totals = self._totals[chain]
+        if self._others:
+            self._others.add(chain, {name: values for name, values in draws.posterior.items() if name != "beta"})
+            linear = [draws.posterior[name] for name in ("intercept", "beta") if name in draws.posterior]
+            flat = np.hstack([values.reshape(len(values), -1) for values in linear])
+            totals.running = totals.running or Running(flat.shape[1])
+            totals.running.add(flat, draws.units)
         totals.iterations += len(draws.posterior["beta"])
         for name, values in draws.averaged.items():
             totals.sums[name] = totals.sums.get(name, 0) + values.sum(axis=0)
@@ -123,13 +125,14 @@ class Store:
 
     def moments(self) -> Moments | None:
         """Of every draw of the intercept and the coefficients, where the stored ones are too few to judge by."""
-        return pool(self._running) if self._running else None
+        return pool([totals.running for totals in self._totals if totals.running]) if self._others else None
 
     def diagnose(self, terms: Sequence[str], min_ess: float, *, stop_at_failure: bool = False) -> Diagnostics:
         """With ``stop_at_failure``, a fit that has not mixed may be judged on its slowest few coefficients."""
         if moments := self.moments():
-            return self._diagnostics(Mixing(moments.r_hat[1:], moments.ess[1:], moments.ess[1:]), terms, min_ess)
-        beta = self._posterior.view()["beta"]
+            r_hat, ess = moments.r_hat[-len(terms) :], moments.ess[-len(terms) :]
+            return self._diagnostics(Mixing(r_hat, ess, ess), terms, min_ess)
+        beta = flat_draws(self._posterior.view()["beta"])
         if stop_at_failure and len(terms) > 4 * _SUSPECTS:
             suspects = slowest(beta, _SUSPECTS)
             found = self._diagnostics(measure_mixing(beta[..., suspects]), [terms[j] for j in suspects], min_ess)
@@ -138,7 +141,8 @@ class Store:
         return self._diagnostics(measure_mixing(beta), terms, min_ess)
 
     def _diagnostics(self, beta: Mixing, terms: Sequence[str], min_ess: float) -> Diagnostics:
-        worst = worst_mixing(self._scalars.view(), beta, terms)
+        others = {name: x for name, x in (self._others or self._posterior).view().items() if name != "beta"}
+        worst = worst_mixing(others, beta, terms)
         counts = sum((totals.counts for totals in self._totals), Counter[str]())
         energies = [np.concatenate(totals.energy) for totals in self._totals if totals.energy]
         return Diagnostics(

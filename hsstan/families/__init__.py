@@ -2,14 +2,39 @@
 
 import numpy as np
 
-from hsstan.errors import InputError, check_choice, quoted
-from hsstan.families.base import Family, Response
+from hsstan.errors import check_choice
+from hsstan.families.base import FAMILIES, Family, Parameters
 from hsstan.families.bernoulli import Bernoulli
-from hsstan.families.gaussian import Gaussian
+from hsstan.families.binomial import Binomial
+from hsstan.families.categorical import Categorical
+from hsstan.families.continuous import Gaussian, Quantile, StudentT
+from hsstan.families.counts import NegativeBinomial, Poisson
+from hsstan.families.cox import Cox
+from hsstan.families.gamma import Gamma
+from hsstan.families.ordinal import Ordinal
+from hsstan.families.response import Response
+from hsstan.families.survival import Survival, Weibull
 
-FAMILIES: dict[str, type[Family]] = {family.name: family for family in (Gaussian, Bernoulli)}
-
-__all__ = ["FAMILIES", "Bernoulli", "Family", "Gaussian", "Response", "resolve_family"]
+__all__ = [
+    "FAMILIES",
+    "Bernoulli",
+    "Binomial",
+    "Categorical",
+    "Cox",
+    "Family",
+    "Gamma",
+    "Gaussian",
+    "NegativeBinomial",
+    "Ordinal",
+    "Parameters",
+    "Poisson",
+    "Quantile",
+    "Response",
+    "StudentT",
+    "Survival",
+    "Weibull",
+    "resolve_family",
+]
 
 
 def resolve_family(family: Family | str | None, response: Response) -> Family:
@@ -17,13 +42,12 @@ def resolve_family(family: Family | str | None, response: Response) -> Family:
     if isinstance(family, Family):
         return family
     if family is not None:
-        check_choice("family", family, FAMILIES)
+        check_choice("family", family, sorted(FAMILIES))
         return FAMILIES[family]()
-    if len(np.unique(response.values)) == 2:
+    if response.wrapper:
+        return Cox() if response.wrapper == "Surv" else Binomial()
+    if not response.parts and len(np.unique(response.values)) == 2:
         return Bernoulli()
-    if response.levels is not None:
-        raise InputError(
-            f"{response.name!r} has {len(response.levels):,} classes ({quoted(response.levels)}), and hsstan fits "
-            "numbers or two classes. Recode it to two classes, or keep the rows of two."
-        )
-    return Gaussian()
+    if response.levels is None:
+        return Gaussian()
+    return Ordinal() if response.ordered else Categorical()

@@ -11,7 +11,8 @@ from scipy import special
 
 from hsstan.arrays import Floats
 from hsstan.errors import InputError, check_choice, quoted
-from hsstan.families.base import Family, Response
+from hsstan.families.base import Family, Parameters
+from hsstan.families.response import Response
 from hsstan.labels import label_of
 
 _REFERENCE_WORDS = re.compile(
@@ -48,7 +49,6 @@ class Bernoulli(Family):
     """
 
     name = "bernoulli"
-    has_sigma = False
 
     event: object = None
     link: str = "logit"
@@ -64,13 +64,18 @@ class Bernoulli(Family):
     def linear_name(self) -> str:
         return "the log odds" if self.link == "logit" else "the probit"
 
+    @property
+    def gives_ratios(self) -> bool:
+        return self.link == "logit"
+
     def encode(self, response: Response) -> tuple[Self, Floats]:
-        values, codes = np.unique(response.values, return_inverse=True)
-        classes = list(response.levels or map(label_of, values))
+        classes, codes = response.classes(self.name)
         if len(classes) != 2:
+            rule = f"A Bernoulli response has two values. {response.name!r} has {len(classes):,}: {quoted(classes)}"
+            rare = ~np.isin(codes, np.argsort(-np.bincount(codes), kind="stable")[:2])
             raise InputError(
-                f"A Bernoulli response has two values, but {response.name!r} has {len(classes):,}: {quoted(classes)}. "
-                "Recode it, or leave out the rows of the other values."
+                f"{rule}. Recode it, use family='ordinal' or 'categorical', or leave out the rows of the rarer values: "
+                f"{quoted(response.rows(rare), 5)}."
             )
         event = _default_event(response.name, classes) if self.event is None else label_of(self.event)
         if event not in classes:
@@ -82,26 +87,27 @@ class Bernoulli(Family):
     def describe(self) -> str:
         return f"bernoulli ({self.link} link), event {self.event!r}"
 
-    def linear(self, mean: float) -> float:
-        return float(_LINKS[self.link].quantile(mean))
+    def location(self, y: Floats, offset: Floats, weights: Floats) -> float:
+        return float(_LINKS[self.link].quantile(float(np.average(y, weights=weights))))
 
-    def mean(self, eta: Floats) -> Floats:
+    def information(self, y: Floats, weights: Floats) -> float:
+        return float(self.derivatives(y[:1], np.array([self.location(y, 0 * y, weights)]), {})[1][0])
+
+    def mean(self, eta: Floats, parameters: Parameters) -> Floats:
         return _LINKS[self.link].cdf(eta)
 
-    def fisher_weight(self, eta: Floats, sigma: float) -> Floats:
-        return _LINKS[self.link].log_cdf_slope(eta) * _LINKS[self.link].log_cdf_slope(-eta)
-
-    def score(self, y: Floats, eta: Floats, sigma: float) -> Floats:
-        return (2 * y - 1) * _LINKS[self.link].log_cdf_slope((2 * y - 1) * eta)
-
-    def log_likelihood(self, y: Floats, eta: Floats, sigma: Floats | float) -> Floats:
+    def log_likelihood(self, y: Floats, eta: Floats, parameters: Parameters) -> Floats:
         return _LINKS[self.link].log_cdf((2 * y - 1) * eta)
 
-    def draw(self, rng: np.random.Generator, eta: Floats, sigma: Floats | float) -> Floats:
-        return (rng.random(eta.shape) < self.mean(eta)).astype(float)
+    def draw(self, rng: np.random.Generator, eta: Floats, parameters: Parameters) -> Floats:
+        return (rng.random(eta.shape) < self.mean(eta, parameters)).astype(float)
+
+    def derivatives(self, y: Floats, eta: Floats, parameters: Parameters) -> tuple[Floats, Floats]:
+        up, down = _LINKS[self.link].log_cdf_slope(eta), _LINKS[self.link].log_cdf_slope(-eta)
+        return np.where(y, up, -down), up * down
 
 
-def _default_event(name: str, classes: list[str]) -> str:
+def _default_event(name: str, classes: tuple[str, ...]) -> str:
     def is_reference(label: str, other: str) -> bool:
         words = re.sub("(?<=[a-z])(?=[A-Z])", " ", label).lower()
         return bool(_REFERENCE_WORDS.search(words)) or words in (f"no{other}", f"non{other}", f"un{other}")

@@ -7,7 +7,7 @@ import numpy as np
 
 from hsstan.engines.choice import METHODS
 from hsstan.engines.rounds import Plan
-from hsstan.errors import InputError, check_choice
+from hsstan.errors import InputError, check_choice, check_count
 from hsstan.families import Family
 from hsstan.machine import allotted_cpus
 from hsstan.priors import BasePriors, Prior
@@ -24,6 +24,7 @@ class Options:
     min_ess: float
     seed: int | None
     cores: int | None
+    threads: int | None
     missing: str
     standardize: bool
     progress: bool
@@ -40,5 +41,9 @@ class Options:
 
     def plan(self) -> Plan:
         seed = secrets.randbits(31) if self.seed is None else self.seed
-        cores = allotted_cpus() if self.cores is None else self.cores
-        return Plan(chains=self.chains, draws=self.draws, min_ess=self.min_ess, seed=seed, cores=cores)
+        if self.threads is not None:
+            check_count("threads", self.threads, 1)
+        cores = max(allotted_cpus() // (self.threads or 1), 1) if self.cores is None else self.cores
+        return Plan(
+            chains=self.chains, draws=self.draws, min_ess=self.min_ess, seed=seed, cores=cores, threads=self.threads
+        )

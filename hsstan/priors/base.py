@@ -21,15 +21,16 @@ _SHAPES = (1e-9, 1e6)  # the range over which the tables hold their accuracy
 
 @dataclass(frozen=True, kw_only=True)
 class BasePriors:
-    """Scales of the priors on the intercept, the ``free()`` terms and sigma, for standardised data.
+    """Scales of the priors on the intercept, the ``free()`` terms, sigma and group sds, for standardised data.
 
     ``intercept ~ student_t(3, link(mean y), intercept_scale)``, ``free ~ normal(0, free_scale)``
-    and ``sigma ~ half-student_t(3, 0, sigma_scale)``.
+    and ``sigma ~ half-student_t(3, 0, sigma_scale)``. Group sds are like sigma, with ``group_scale``.
     """
 
     intercept_scale: float = 2.5
     free_scale: float = 2.5
     sigma_scale: float = 2.5
+    group_scale: float = 2.5
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -49,6 +50,7 @@ class Prior(ABC):
     """
 
     name: ClassVar[str]  # also its folder under stan/priors
+    stretched: ClassVar[bool] = False  # whether that file passes the last local factor through stretched_lp
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -75,14 +77,14 @@ class Prior(ABC):
         """The Stan file's ``hyper``, in order."""
         return vars(self)
 
-    def for_data(self, n: int, p: int) -> Self:
+    def for_data(self, n: float, p: int) -> Self:
         """This prior with the defaults that depend on n rows and p shrunk columns filled in."""
         return self
 
-    def resolve_global_scale(self, n: int, p: int, pseudo_sd: float = 1.0) -> float:
+    def resolve_global_scale(self, n: float, p: int, pseudo_sd: float = 1.0) -> float:
         return 1.0
 
-    def guessed_nonzero(self, n: int, p: int, pseudo_sd: float) -> float | None:
+    def guessed_nonzero(self, n: float, p: int, pseudo_sd: float) -> float | None:
         """The number of real effects that this prior was set to expect, if it is set that way."""
         return None
 
@@ -158,19 +160,25 @@ class Prior(ABC):
         if seed is not None:
             check_count("seed", seed, 0)
         prior, rng = self.for_data(n, p), np.random.default_rng(seed)
-        if tau is None:
-            log_tau = math.log(prior.resolve_global_scale(n, p)) + _draw_logs(rng, prior.global_law, (draws, 1))
-        else:
+        log_tau, slab = prior.draw_shared(rng, np.full((draws, 1), math.log(prior.resolve_global_scale(n, p))))
+        if tau is not None:
             check_positive("tau", tau)
-            log_tau = np.full((draws, 1), math.log(tau))
-        slab = np.full((draws, 1), math.inf)
-        if prior.slab:
-            slab = prior.slab.scale * np.sqrt(prior.slab.df / rng.chisquare(prior.slab.df, (draws, 1)))
+            log_tau[:] = math.log(tau)
         counts = np.empty(draws)
         for part in blocks(draws, p):
-            log_local = _draw_logs(rng, prior.local_law, (part.stop - part.start, p))
-            counts[part] = special.expit(2 * self._log_sd(log_tau[part] + log_local, slab[part]) + math.log(n)).sum(1)
+            counts[part] = special.expit(2 * prior.draw_log_sds(rng, log_tau[part], slab[part], p) + math.log(n)).sum(1)
         return counts
+
+    def draw_shared(self, rng: np.random.Generator, log_unit: Floats) -> tuple[Floats, Floats]:
+        """Log tau and the slab, given a column of draws of ``log(global_scale sigma)``."""
+        shape = len(log_unit), 1
+        log_tau = log_unit + _draw_logs(rng, self.global_law, shape)
+        if self.slab is None:
+            return log_tau, np.full(shape, math.inf)
+        return log_tau, self.slab.scale * np.sqrt(self.slab.df / rng.chisquare(self.slab.df, shape))
+
+    def draw_log_sds(self, rng: np.random.Generator, log_tau: Floats, slab: Floats, p: int) -> Floats:
+        return self._log_sd(log_tau + _draw_logs(rng, self.local_law, (len(log_tau), p)), slab)
 
     @staticmethod
     def _log_sd(log_scale: Floats, slab: Floats | float) -> Floats:

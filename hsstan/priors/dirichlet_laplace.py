@@ -15,13 +15,14 @@ class DirichletLaplace(Prior):
     """
 
     name = "dirichlet_laplace"
+    stretched = True
 
     a: float | None = None
 
     def __post_init__(self) -> None:
         self._check_constants()
 
-    def for_data(self, n: int, p: int) -> Self:
+    def for_data(self, n: float, p: int) -> Self:
         return replace(self, a=self.a or 1 / max(n, p))
 
     @property

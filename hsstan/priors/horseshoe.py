@@ -44,7 +44,7 @@ class _SparsityGuess(Prior):
     def constants(self) -> dict[str, float]:
         return self.slab._asdict() if self.slab else {}
 
-    def resolve_global_scale(self, n: int, p: int, pseudo_sd: float = 1.0) -> float:
+    def resolve_global_scale(self, n: float, p: int, pseudo_sd: float = 1.0) -> float:
         r"""Scale of tau's prior for n rows and p shrunk columns (Piironen and Vehtari 2017).
 
         .. math:: \tau_0 = \frac{p_0}{p - p_0} \frac{s}{\sqrt{n}}
@@ -62,7 +62,7 @@ class _SparsityGuess(Prior):
             )
         return nonzero / (p - nonzero) * pseudo_sd / math.sqrt(n)
 
-    def guessed_nonzero(self, n: int, p: int, pseudo_sd: float) -> float:
+    def guessed_nonzero(self, n: float, p: int, pseudo_sd: float) -> float:
         """
         >>> Horseshoe(global_scale=0.005).guessed_nonzero(n=100, p=105, pseudo_sd=1)
         5.0

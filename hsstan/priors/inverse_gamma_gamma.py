@@ -15,6 +15,7 @@ class InverseGammaGamma(Prior):
     """
 
     name = "inverse_gamma_gamma"
+    stretched = True
 
     a: float | None = None
     b: float | None = None
@@ -22,7 +23,7 @@ class InverseGammaGamma(Prior):
     def __post_init__(self) -> None:
         self._check_constants()
 
-    def for_data(self, n: int, p: int) -> Self:
+    def for_data(self, n: float, p: int) -> Self:
         return replace(self, a=self.a or 1 / p, b=self.b or 0.5 + 1 / p)
 
     @property

@@ -17,6 +17,7 @@ class R2D2(Prior):
     """
 
     name = "r2d2"
+    stretched = True
 
     a: float | None = None
     b: float = 0.5
@@ -24,7 +25,7 @@ class R2D2(Prior):
     def __post_init__(self) -> None:
         self._check_constants()
 
-    def for_data(self, n: int, p: int) -> Self:
+    def for_data(self, n: float, p: int) -> Self:
         return replace(self, a=self.a or (p * n) ** (-self.b / 2) / math.log(n))
 
     @property

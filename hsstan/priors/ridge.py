@@ -33,7 +33,7 @@ class Ridge(Prior):
     def constants(self) -> dict[str, float]:
         return {}
 
-    def resolve_global_scale(self, n: int, p: int, pseudo_sd: float = 1.0) -> float:
+    def resolve_global_scale(self, n: float, p: int, pseudo_sd: float = 1.0) -> float:
         return float(self.global_scale or pseudo_sd / math.sqrt(p))
 
     def describe(self, global_scale: str) -> str:

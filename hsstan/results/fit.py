@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from hsstan.arrays import Floats
 from hsstan.convergence import Diagnostics
@@ -14,6 +15,7 @@ from hsstan.families import Family
 from hsstan.priors import Prior
 from hsstan.results import prediction, summary, text
 from hsstan.results.record import Record
+from hsstan.results.rows import new_rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -77,6 +79,8 @@ class Fit:
     def summary(self, *, level: float = 0.9, per_sd: bool = False, exponentiate: bool = False) -> pd.DataFrame:
         """One row for the intercept and one for each term.
 
+        An ordinal fit has its thresholds in place of the intercept, and a categorical one a row for each class too.
+
         Parameters
         ----------
         level
@@ -84,7 +88,7 @@ class Fit:
         per_sd
             Give each effect per standard deviation of its column.
         exponentiate
-            Give odds ratios, or ratios of a response that the formula logs.
+            Give odds, rate or hazard ratios, or ratios of a response that the formula logs.
         """
         table = summary.coefficient_table(self._record, level, per_sd=per_sd, exponentiate=exponentiate)
         return table.assign(**self._mixing)
@@ -93,37 +97,67 @@ class Fit:
     def _mixing(self) -> dict[str, Floats]:
         return summary.mixing_columns(self._record)
 
+    def parameters(self, *, level: float = 0.9) -> pd.DataFrame:
+        """Means and intervals of ``sigma``, ``nu`` or ``shape``, and of the sds and correlations of group effects."""
+        return summary.parameter_table(self._record, level)
+
+    def group_effects(self, group: str, *, level: float = 0.9) -> pd.DataFrame:
+        """Means and intervals of each level's departures from the common intercept and slopes."""
+        return summary.group_table(self._record, group, level)
+
     def predict(
         self,
         data: Any = None,
-        kind: str = "mean",
+        kind: str | None = None,
         *,
         level: float = 0.9,
+        times: ArrayLike | None = None,
+        new_groups: str = "error",
         missing: str | None = None,
         seed: int | None = None,
     ) -> pd.DataFrame:
         """The columns ``mean``, ``lower`` and ``upper``, with the index of ``data``.
+
+        An ordinal or categorical fit gives a column of probabilities for each class instead.
 
         Parameters
         ----------
         data
             A table or a path, or an array after ``fit_matrix``. None predicts the fitted rows.
         kind
-            ``"mean"`` is the expected response, ``"response"`` a new observation with its noise,
-            and ``"link"`` the linear predictor.
+            ``"mean"`` (the default) is the expected response, ``"response"`` a new observation with its noise,
+            and ``"link"`` the linear predictor. A survival fit also has ``"hazard_ratio"``, against the average
+            fitted row, and ``"survival"``.
+        times
+            Where to give survival curves. Each of the three columns then has a column for each time.
+        new_groups
+            ``"error"`` refuses a level that the fit has not seen, and ``"sample"`` draws its effects afresh.
         missing
             ``"drop"`` gives NaN for an incomplete row, and ``"error"`` refuses it. By default, as in the fit.
         seed
-            For the noise of ``kind="response"``. By default the fit's own, so that repeated calls agree.
+            For the noise of ``kind="response"`` and of new groups. By default the fit's own, so that repeated calls agree.
         """
-        rows = prediction.new_rows(self._record, data, missing)
-        return prediction.prediction_table(self._record, rows, kind, level, seed)
+        request = prediction.Request.checked(self._record, kind, times, seed)
+        rows = new_rows(self._record, data, missing, new_groups, needs_totals=kind == "response")
+        return prediction.prediction_table(self._record, rows, request, level)
 
     def predict_draws(
-        self, data: Any = None, kind: str = "mean", *, missing: str | None = None, seed: int | None = None
+        self,
+        data: Any = None,
+        kind: str | None = None,
+        *,
+        times: ArrayLike | None = None,
+        new_groups: str = "error",
+        missing: str | None = None,
+        seed: int | None = None,
     ) -> Floats:
-        """The draws behind :meth:`predict`, with the axes (draw, row). The chains follow one another."""
-        return prediction.prediction_draws(self._record, prediction.new_rows(self._record, data, missing), kind, seed)
+        """The draws behind :meth:`predict`, with the axes (draw, row) and then any class or time.
+
+        The chains follow one another. A new ordinal or categorical response is its class's position.
+        """
+        request = prediction.Request.checked(self._record, kind, times, seed)
+        rows = new_rows(self._record, data, missing, new_groups, needs_totals=kind == "response")
+        return prediction.prediction_draws(self._record, rows, request)
 
     def plot(
         self,
@@ -143,25 +177,30 @@ class Fit:
         record, shown = self._record, summary.largest_terms(self._record, top)
         mean, _, lower, upper = summary.describe_terms(record, shown, level, per_sd=per_sd)
         effects = pd.DataFrame(
-            {"mean": mean, "lower": lower, "upper": upper, "free": record.model.recipe.free()[shown]},
-            [record.model.terms[position] for position in shown],
+            {
+                "mean": mean,
+                "lower": lower,
+                "upper": upper,
+                "free": record.model.recipe.free().repeat(record.n_predictors)[shown],
+            },
+            summary.plain_labels(record, shown),
         )
         outcome = self.family.linear_name or record.model.response
         axis = f"Effect on {outcome} per {'sd' if per_sd else 'unit'} (mean and {100 * level:g}% interval)"
-        return plot_coefficients(effects, len(record.sd), axis, ax)
+        return plot_coefficients(effects, len(record.means), axis, ax)
 
     @cached_property
     def idata(self) -> Any:
         """``posterior`` and ``sample_stats``, in the container that the installed ArviZ takes."""
         from hsstan.results import groups
 
-        return groups.for_arviz(groups.draw_groups(self._record))
+        return groups.for_arviz(self._record, groups.draw_groups(self._record))
 
     def to_arviz(self, *, seed: int | None = None) -> Any:
         """:attr:`idata` with ``log_likelihood``, ``posterior_predictive`` and ``observed_data``."""
         from hsstan.results import groups
 
-        return groups.for_arviz(groups.draw_groups(self._record) | groups.row_groups(self._record, seed))
+        return groups.for_arviz(self._record, groups.draw_groups(self._record) | groups.row_groups(self._record, seed))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one netCDF file that :func:`hsstan.load` opens anywhere. It includes the fitted rows."""

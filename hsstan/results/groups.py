@@ -5,46 +5,59 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from hsstan.arrays import Floats
-from hsstan.results.prediction import empty_draws, linear_predictors, new_rows, noise_scale, prediction_draws
+from hsstan.families import Binomial
+from hsstan.results.axes import Axes
+from hsstan.results.prediction import Request, empty_draws, prediction_draws
 from hsstan.results.record import Record
+from hsstan.results.rows import linear_predictors, new_rows
 
 _STAT_TYPES: dict[str, type] = {"diverging": bool, "reached_max_treedepth": bool, "n_steps": int, "tree_depth": int}
+_FROM_THE_PRIOR = {
+    "posterior": "prior",
+    "sample_stats": "sample_stats_prior",
+    "posterior_predictive": "prior_predictive",
+}
 
 
-def _dataset(variables: dict[str, Any], last: str = "", labels: Any = None) -> xr.Dataset:
-    """Each variable has the axes (chain, draw), and perhaps ``last``."""
+def _dataset(variables: dict[str, Any], axes: dict[str, Axes]) -> xr.Dataset:
+    """Each variable has the axes (chain, draw), and then those that ``axes`` gives it."""
     chains, draws = next(iter(variables.values())).shape[:2]
-    coords = {"chain": np.arange(chains), "draw": np.arange(draws)} | ({last: labels} if last else {})
-    data = {name: (tuple(coords)[: values.ndim], values) for name, values in variables.items()}
+    coords: dict[str, Any] = {"chain": np.arange(chains), "draw": np.arange(draws)}
+    for axis, labels in (item for name in variables for item in axes.get(name, {}).items()):
+        coords[axis] = np.array(labels, int if isinstance(labels, range) else object)
+    data = {name: (("chain", "draw", *axes.get(name, ())), values) for name, values in variables.items()}
     return xr.Dataset(data, coords, {"inference_library": "hsstan"})
 
 
 def draw_groups(record: Record) -> dict[str, xr.Dataset]:
     stats: dict[str, Any] = {name: values.astype(_STAT_TYPES.get(name, float)) for name, values in record.stats.items()}
-    terms = np.array(record.model.terms, object)
-    return {"posterior": _dataset(record.posterior, "term", terms), "sample_stats": _dataset(stats)}
+    return {"posterior": _dataset(record.posterior, record.model.axes), "sample_stats": _dataset(stats, {})}
 
 
 def row_groups(record: Record, seed: int | None) -> dict[str, xr.Dataset]:
     """The response is named ``y`` whatever its column is called, since netCDF forbids many names."""
-    rows, positions = new_rows(record, None, None), np.arange(len(record.y))
-    log_likelihood = empty_draws(record, len(record.y))
-    for block, eta in linear_predictors(record, rows):
-        log_likelihood[:, block] = record.model.family.log_likelihood(record.y[block], eta, noise_scale(record))
+    family, request, n = record.model.family, Request.checked(record, "response", None, seed), len(record.y)
+    rows, log_likelihood = new_rows(record, None, None, needs_totals=True), empty_draws(record, n)
+    for part, eta in linear_predictors(record, rows, request.seed):
+        log_likelihood[:, part] = record.weights[part] * family.log_likelihood(record.y[part], eta, record.parameters)
 
-    def by_chain(values: Floats) -> xr.Dataset:
-        return _dataset({"y": values.reshape(*record.posterior["intercept"].shape, -1)}, "row", positions)
+    def by_chain(values: Any) -> xr.Dataset:
+        axes: Any = {"y": {"row": range(n)}}
+        return _dataset({"y": values.reshape(*record.posterior["beta"].shape[:2], n)}, axes)
 
+    names = ("y", "total" if isinstance(family, Binomial) else "event")
+    observed = {name: ("row", values) for name, values in zip(names, record.y.reshape(n, -1).T, strict=False)}
     return {
         "log_likelihood": by_chain(log_likelihood),
-        "posterior_predictive": by_chain(prediction_draws(record, rows, "response", seed)),
-        "observed_data": xr.Dataset({"y": ("row", record.y)}, {"row": positions}),
+        "posterior_predictive": by_chain(prediction_draws(record, rows, request)),
+        "observed_data": xr.Dataset(observed, {"row": np.arange(n)}),
     }
 
 
-def for_arviz(groups: dict[str, xr.Dataset]) -> Any:
+def for_arviz(record: Record, groups: dict[str, xr.Dataset]) -> Any:
     """An ``InferenceData`` under ArviZ 0.x, and a ``DataTree`` under 1.x."""
     import arviz
 
+    if record.model.from_prior:
+        groups = {_FROM_THE_PRIOR.get(name, name): own for name, own in groups.items() if name != "log_likelihood"}
     return arviz.InferenceData(**groups) if arviz.__version__.startswith("0.") else xr.DataTree.from_dict(groups)

@@ -3,101 +3,110 @@
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from hsstan.arrays import Floats, Ints, blocks
-from hsstan.design.design import replay
-from hsstan.design.matrix import is_matrix, replay_matrix
-from hsstan.design.tables import as_table
+from hsstan.arrays import Floats, Ints
 from hsstan.errors import InputError, check_choice, check_count, check_level
+from hsstan.families import Categorical, Family, Ordinal, Survival
 from hsstan.machine import require_memory
 from hsstan.results.record import Record
+from hsstan.results.rows import NewRows, linear_predictors
 from hsstan.results.summary import interval
 
 KINDS = ("mean", "response", "link")
+SURVIVAL_KINDS = ("survival", "hazard_ratio")
+_COLUMNS = ["mean", "lower", "upper"]
 
 
 @dataclass(frozen=True)
-class NewRows:
-    """``X`` and ``offset`` hold the complete rows, which stand at ``positions`` in ``index``."""
+class Request:
+    kind: str
+    times: Floats  # empty but for survival curves
+    seed: int
 
-    X: Floats | sparse.csr_array
-    offset: Floats
-    positions: Ints
-    index: pd.Index
+    @classmethod
+    def checked(cls, record: Record, kind: str | None, times: Any, seed: int | None) -> Self:
+        kind = ("mean" if times is None else "survival") if kind is None else kind
+        check_choice("kind", kind, KINDS + SURVIVAL_KINDS * isinstance(record.model.family, Survival))
+        seed = record.model.seed if seed is None else seed
+        check_count("seed", seed, 0)
+        if (times is None) == (kind == "survival"):
+            raise InputError(
+                "kind='survival' and times= go together, as in predict(data, 'survival', times=[30, 365])."
+            )
+        values = np.atleast_1d([] if times is None else times)
+        valid = values.ndim == 1 and values.dtype.kind in "iuf" and (np.isfinite(values) & (values >= 0)).all()
+        if times is not None and not (valid and len(values)):
+            raise InputError(
+                f"times={times!r}: give one or more numbers, 0 or above, in the units of the fitted times."
+            )
+        return cls(kind, values, seed)
 
-
-def new_rows(record: Record, data: Any, missing: str | None) -> NewRows:
-    model = record.model
-    missing = model.missing if missing is None else missing
-    if data is None:
-        X, offset, complete, index = record.X, record.offset, np.ones(len(record.y), bool), record.index
-    elif not is_matrix(data):
-        table = as_table(data)
-        (X, offset, complete), index = replay(model.recipe, table, missing), table.index
-    elif model.matrix_columns is None:
-        raise InputError("This fit has a formula, so predict from a table with the same column names, not an array.")
-    else:
-        X, offset, complete = replay_matrix(model.recipe, model.matrix_columns, data, missing)
-        index = pd.RangeIndex(len(complete))
-    return NewRows(X.tocsr() if isinstance(X, sparse.csc_array) else X, offset, np.flatnonzero(complete), index)
-
-
-def linear_predictors(record: Record, rows: NewRows) -> Iterator[tuple[Ints, Floats]]:
-    """Positions of a block of rows, and their linear predictor with the axes (draw, row)."""
-    intercept = record.posterior["intercept"].reshape(-1, 1)
-    beta, dense = record.posterior["beta"].reshape(len(intercept), -1), isinstance(rows.X, np.ndarray)
-    # A sparse product copies its dense factor, so it takes many rows and few draws at a time.
-    for part in blocks(len(rows.offset), len(beta), at_least=64 if dense else 2**23 // len(beta)):
-        X, draws = rows.X[part], [slice(None)] if dense else blocks(*beta.shape)
-        yield rows.positions[part], np.vstack([(X @ beta[some].T).T for some in draws]) + intercept + rows.offset[part]
+    def classes(self, family: Family) -> list[str]:
+        """Those that the expected value has, as its last axis."""
+        per_class = isinstance(family, Categorical) or (isinstance(family, Ordinal) and self.kind != "link")
+        return list(family.classes) if per_class and isinstance(family, Categorical | Ordinal) else []
 
 
-def noise_scale(record: Record) -> Floats | float:
-    return record.posterior["sigma"].reshape(-1, 1) if record.model.family.has_sigma else 1.0
-
-
-def _numbers(X: Floats | sparse.csr_array) -> Floats:
-    return X if isinstance(X, np.ndarray) else np.concatenate([X.data, X.indices, X.indptr])
-
-
-def _predictions(record: Record, rows: NewRows, kind: str, seed: int | None) -> Iterator[tuple[Ints, Floats, Floats]]:
-    """Block by block: positions, draws of the expected value, and draws of ``kind``."""
-    check_choice("kind", kind, KINDS)
-    seed = record.model.seed if seed is None else seed
-    check_count("seed", seed, 0)
+def _predictions(record: Record, rows: NewRows, request: Request) -> Iterator[tuple[Ints, Floats, Floats]]:
+    """Block by block: positions, draws of the expected value, and draws of what was asked for."""
+    family, parameters, X = record.model.family, record.parameters, rows.X[:100]
     # Keyed by the rows too, so that predictions made in batches have independent noise.
-    batch = zlib.crc32(_numbers(rows.X[:100]).tobytes() + rows.offset[:100].tobytes())
-    family, rng = record.model.family, np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[batch]))
-    for positions, eta in linear_predictors(record, rows):
-        expected = eta if kind == "link" else family.mean(eta)
-        yield positions, expected, family.draw(rng, eta, noise_scale(record)) if kind == "response" else expected
+    keys = [X] if isinstance(X, np.ndarray) else [np.concatenate([X.data, X.indices, X.indptr])]
+    keys += [rows.offset[:100], *(values[:100] for own in rows.groups for values in own[:2])]
+    batch = zlib.crc32(b"".join(values.tobytes() for values in keys))
+    rng = np.random.default_rng(np.random.SeedSequence(request.seed, spawn_key=[batch]))
+    reference = _typical_eta(record) if request.kind == "hazard_ratio" else 0.0
+    outputs = max(len(request.times), len(request.classes(family)), 1)
+    for part, eta in linear_predictors(record, rows, request.seed, outputs):
+        if request.kind == "link":
+            expected = eta
+        elif request.kind == "hazard_ratio":
+            with np.errstate(over="ignore"):
+                expected = np.exp(eta - reference)
+        elif request.kind == "survival" and isinstance(family, Survival):
+            expected = family.survival(request.times, eta, parameters)
+        else:
+            expected = family.mean(eta, parameters)
+        if rows.totals is not None:
+            expected, parameters = expected * rows.totals[part], {"total": rows.totals[part]}
+        draws = family.draw(rng, eta, parameters) if request.kind == "response" else expected
+        yield rows.positions[part], expected, draws
 
 
-def prediction_table(record: Record, rows: NewRows, kind: str, level: float, seed: int | None) -> pd.DataFrame:
+def _typical_eta(record: Record) -> Floats:
+    """At the means of the fitted columns and offset, with no group effect."""
+    shares = record.weights / record.weights.sum()
+    eta = record.posterior["intercept"] + record.posterior["beta"] @ (shares @ record.X) + shares @ record.offset
+    return eta.reshape(-1, 1)
+
+
+def prediction_table(record: Record, rows: NewRows, request: Request, level: float) -> pd.DataFrame:
     check_level(level)
-    values = np.full((len(rows.index), 3), np.nan)
-    for positions, expected, draws in _predictions(record, rows, kind, seed):
-        values[positions] = np.vstack([expected.mean(axis=0), interval(draws, level, discrete=kind == "response")]).T
-    if record.moments and (kind == "link" or record.model.family.linear_name is None):
-        values[rows.positions, 0] = rows.X @ record.means[1:] + record.means[0] + rows.offset  # over every draw
-    return pd.DataFrame(values, rows.index, ["mean", "lower", "upper"])
+    classes, times, family = request.classes(record.model.family), request.times, record.model.family
+    columns = pd.MultiIndex.from_product([_COLUMNS, times], names=[None, "time"]) if len(times) else classes or _COLUMNS
+    values = np.full((len(rows.index), len(columns)), np.nan)
+    for positions, expected, draws in _predictions(record, rows, request):
+        bounds = np.empty(0) if classes else interval(draws, level, discrete=request.kind == "response")
+        values[positions] = np.column_stack([expected.mean(axis=0), *bounds])
+    is_linear = (request.kind == "link" or family.has_sigma) and not (classes or rows.groups)
+    if record.moments and is_linear and family.has_intercept:
+        values[rows.positions, 0] = rows.X @ record.means + record.moments.mean[0] + rows.offset  # over every draw
+    return pd.DataFrame(values, rows.index, columns)
 
 
-def empty_draws(record: Record, n_rows: int) -> Floats:
-    count = record.posterior["intercept"].size
-    require_memory(
-        8.0 * count * n_rows, f"Holding {count:,} draws for {n_rows:,} rows", "Use fewer rows, or predict()."
-    )
-    return np.full((count, n_rows), np.nan)
+def empty_draws(record: Record, n_rows: int, last: int = 0) -> Floats:
+    job = f"Holding {record.n_draws:,} draws for {n_rows:,} rows"
+    require_memory(8.0 * record.n_draws * n_rows * max(last, 1), job, "Use fewer rows, or predict().")
+    return np.full((record.n_draws, n_rows, *[last] * bool(last)), np.nan)
 
 
-def prediction_draws(record: Record, rows: NewRows, kind: str, seed: int | None) -> Floats:
-    values = empty_draws(record, len(rows.index))
-    for positions, _, draws in _predictions(record, rows, kind, seed):
+def prediction_draws(record: Record, rows: NewRows, request: Request) -> Floats:
+    last = 0 if request.kind == "response" else len(request.times) + len(request.classes(record.model.family))
+    values = empty_draws(record, len(rows.index), last)
+    for positions, _, draws in _predictions(record, rows, request):
         values[:, positions] = draws
     return values

@@ -1,19 +1,23 @@
 """Everything that a regression fit knows, as plain values."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
 import pandas as pd
 
 from hsstan.arrays import Floats
 from hsstan.convergence import Diagnostics
+from hsstan.design.grouping import Grouping, GroupRows
 from hsstan.design.numeric import Selection
 from hsstan.design.recipe import Recipe
-from hsstan.families import Family
+from hsstan.families import Family, Parameters
 from hsstan.matrices import Matrix
-from hsstan.mixing import Moments
+from hsstan.mixing import Moments, flat_draws
 from hsstan.priors import BasePriors, Prior
+from hsstan.results.axes import Axes, posterior_axes
+
+FROM_PRIOR = "prior"  # the method of prior_predictive
 
 
 @dataclass(frozen=True)
@@ -36,10 +40,20 @@ class Model:
     seed: int
     stan_code: str  # after Gibbs sampling, a program with the same posterior
     notes: tuple[str, ...]  # the data warnings
+    groupings: tuple[Grouping, ...] = ()
+    totals: str | None = None  # the second argument of Trials
+
+    @property
+    def from_prior(self) -> bool:
+        return self.method == FROM_PRIOR
 
     @cached_property
     def terms(self) -> list[str]:
         return self.recipe.labels()
+
+    @cached_property
+    def axes(self) -> dict[str, Axes]:
+        return posterior_axes(self.terms, self.family, self.groupings)
 
 
 @dataclass(frozen=True)
@@ -50,6 +64,8 @@ class Record:
     X: Matrix
     y: Floats
     offset: Floats
+    weights: Floats
+    groups: tuple[GroupRows, ...]
     index: pd.Index
     sd: Floats  # of each column of X
     posterior: dict[str, Floats]
@@ -58,11 +74,34 @@ class Record:
     diagnostics: Diagnostics
     moments: Moments | None = None  # of the intercept and each term over every draw, where few draws could be kept
 
+    @property
+    def n_draws(self) -> int:
+        return math.prod(self.posterior["beta"].shape[:2])
+
+    @property
+    def n_predictors(self) -> int:
+        return max(len(self.model.family.predictors), 1)
+
+    @property
+    def intercepts(self) -> Floats:
+        """Or else the thresholds, with the axes (chain, draw, quantity)."""
+        return flat_draws(self.posterior["intercept" if self.model.family.has_intercept else "thresholds"])
+
+    @property
+    def coefficients(self) -> Floats:
+        """With the axes (chain, draw, coefficient). Where a term has one for each class, they are neighbours."""
+        return flat_draws(self.posterior["beta"])
+
+    @cached_property
+    def column_sds(self) -> Floats:
+        return self.sd.repeat(self.n_predictors)
+
     @cached_property
     def means(self) -> Floats:
-        return posterior_means(self.posterior, self.moments)
+        """Of the coefficients."""
+        return self.moments.mean[-len(self.column_sds) :] if self.moments else self.coefficients.mean(axis=(0, 1))
 
-
-def posterior_means(posterior: dict[str, Floats], moments: Moments | None) -> Floats:
-    """Of the intercept and each term."""
-    return moments.mean if moments else np.append(posterior["intercept"].mean(), posterior["beta"].mean(axis=(0, 1)))
+    @cached_property
+    def parameters(self) -> Parameters:
+        """As a family takes them, with the chains one after another."""
+        return {name: values.reshape(self.n_draws, *values.shape[2:]) for name, values in self.posterior.items()}

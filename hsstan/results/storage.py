@@ -13,6 +13,7 @@ import xarray as xr
 from scipy import sparse
 
 from hsstan.convergence import Diagnostics
+from hsstan.design.grouping import Grouping, GroupRows
 from hsstan.design.numeric import Selection
 from hsstan.design.recipe import Recipe
 from hsstan.errors import InputError
@@ -23,7 +24,7 @@ from hsstan.results.groups import draw_groups
 from hsstan.results.record import Model, Record
 from hsstan.version import __version__
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _SPARSE_PARTS = ("data", "indices", "indptr")
 
 
@@ -36,8 +37,11 @@ def write(record: Record, path: Path) -> None:
         "offset": ("row", record.offset),
         "index": ("row", index),
         "sd": ("term", record.sd),
-        "shrinkage": ("term", record.shrinkage),
+        "shrinkage": (tuple(record.model.axes["beta"]), record.shrinkage),
+        "weights": ("row", record.weights),
     }
+    for number, own in enumerate(record.groups):
+        constants |= {f"Z_{number}": (("row", f"Z_{number}_column"), own.Z), f"level_{number}": ("row", own.codes)}
     if isinstance(record.X, np.ndarray):
         constants["X"] = ("row", "term"), record.X
     else:
@@ -50,7 +54,7 @@ def write(record: Record, path: Path) -> None:
     }
     groups = draw_groups(record) | {
         "/": xr.Dataset(attrs=attributes),
-        "observed_data": xr.Dataset({"y": ("row", record.y)}),
+        "observed_data": xr.Dataset({"y": (("row", "part")[: record.y.ndim], record.y)}),
         "constant_data": xr.Dataset(constants),
     }
     if record.moments:
@@ -82,7 +86,7 @@ def read(path: Path) -> Record:
 
 
 def _record(tree: xr.DataTree) -> Record:
-    """Format 2 only added to format 1, and what that lacks has a default."""
+    """Each format only added to the one before, and what an earlier one lacks has a default."""
 
     def arrays(group: str) -> dict[str, Any]:
         return {str(name): variable.to_numpy() for name, variable in tree.children[group].data_vars.items()}
@@ -92,8 +96,12 @@ def _record(tree: xr.DataTree) -> Record:
         parts = tuple(constants.pop(f"X_{part}") for part in _SPARSE_PARTS)
         constants["X"] = sparse.csc_array(parts, shape=(len(constants["offset"]), len(constants["sd"])))
         constants["X"].check_format()  # products do not check their indices
+    constants.setdefault("weights", np.ones(len(constants["offset"])))
+    model = _model_from_json(json.loads(tree.attrs["model"]))
+    groups = [GroupRows(constants.pop(f"Z_{n}"), constants.pop(f"level_{n}")) for n in range(len(model.groupings))]
     return Record(
-        model=_model_from_json(json.loads(tree.attrs["model"])),
+        model=model,
+        groups=tuple(groups),
         y=arrays("observed_data")["y"],
         index=pd.Index(constants.pop("index")),
         posterior=arrays("posterior"),
@@ -110,6 +118,7 @@ def _model_to_json(model: Model) -> dict[str, Any]:
 
     return {field.name: getattr(model, field.name) for field in fields(model)} | {
         "recipe": model.recipe.to_json(),
+        "groupings": [grouping.to_json() for grouping in model.groupings],
         "family": tagged(model.family),
         "prior": tagged(model.prior),
         "base_priors": asdict(model.base_priors),
@@ -124,6 +133,7 @@ def _model_from_json(stored: dict[str, Any]) -> Model:
         "prior": prior and PRIORS[prior["name"]](**prior["options"]),
         "base_priors": BasePriors(**stored["base_priors"]),
         "matrix_columns": columns and tuple(columns),
+        "groupings": tuple(map(Grouping.from_json, stored.get("groupings", ()))),
         "notes": tuple(stored["notes"]),
     }
     return Model(**stored | restored)

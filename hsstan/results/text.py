@@ -4,12 +4,22 @@ import html
 import textwrap
 from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 
+from hsstan.design.grouping import INTERCEPT
+from hsstan.errors import listing
+from hsstan.families import Survival
 from hsstan.labels import shortened
 from hsstan.results.record import Record
-from hsstan.results.summary import describe, describe_terms, interval, largest_terms
+from hsstan.results.summary import (
+    COLUMNS,
+    describe_terms,
+    interval,
+    largest_terms,
+    parameter_table,
+    plain_labels,
+    row_labels,
+)
 
 _WIDTH, _SHOWN, _LEVEL = 100, 10, 0.9
 
@@ -46,44 +56,61 @@ def _facts(record: Record) -> Iterator[tuple[str, str]]:
     yield "Formula", shortened(" ".join((model.formula or f"{model.response} ~ the columns of X").split()), 170)
     yield "Family", model.family.describe()
     dropped = f" ({model.n_dropped:,} with missing values dropped)" * bool(model.n_dropped)
-    yield "Data", f"{len(record.y):,} rows{dropped}; {len(model.terms) - n_free:,} shrunk and {n_free:,} free columns"
+    weighted = f", with a total weight of {record.weights.sum():,.6g}" * bool((record.weights != 1).any())
+    events = f", {record.y[:, 1].sum():,.0f} events" if isinstance(model.family, Survival) else ""
+    bundles = f" ({len(grouped):,} grouped terms)" if (grouped := model.recipe.bundles()) else ""
+    columns = f"{len(model.terms) - n_free:,} shrunk{bundles} and {n_free:,} free columns"
+    yield "Data", f"{len(record.y):,} rows{dropped}{weighted}{events}; {columns}"
+    if model.groupings:
+        yield "Groups", listing(f"{shortened(own.name)} ({len(own.levels):,} levels)" for own in model.groupings)
     priors = []
     if model.prior:
         priors.append(model.prior.describe(f"{model.global_scale:.3g}" + " x sigma" * model.family.has_sigma))
     priors += [f"free normal(0, {base.free_scale:g})"] * bool(n_free) + [
-        f"intercept t(3, scale {base.intercept_scale:g})"
+        f"{'intercept' if model.family.has_intercept else 'thresholds'} t(3, scale {base.intercept_scale:g})"
     ]
     priors += [f"sigma half-t(3, scale {base.sigma_scale:g})"] * model.family.has_sigma
+    priors += model.family.describe_priors() + [f"group sd half-t(3, scale {base.group_scale:g})"] * bool(
+        model.groupings
+    )
+    priors += ["correlations LKJ(1)"] * any(grouping.pairs() for grouping in model.groupings)
     yield "Priors", "; ".join(priors) + (", on standardised data" if model.standardize else ", on unscaled columns")
     if model.prior:
         effective = record.stats["effective_nonzero"].ravel()
         lower, upper = interval(effective, _LEVEL)
         found = f"{effective.mean():,.1f} effective ({lower:,.1f} to {upper:,.1f})"
         guess = "" if model.expected_nonzero is None else f" against {round(model.expected_nonzero, 1):,g} expected"
-        yield "Non-zeros", found + guess
-    stored = record.posterior["intercept"].shape[1]
+        yield "Non-zeros", found + guess + ", for each class" * bool(model.family.predictors)
+    stored = record.coefficients.shape[1]
     thinned = f" ({stored:,} kept)" * (stored < diagnostics.iterations)
     unit = "chains" if diagnostics.pareto_k is None else "paths"
     chains = f"{diagnostics.chains} {unit} of {diagnostics.iterations:,} draws{thinned}"
-    yield "Sampling", f"{model.method}, {chains}, seed {model.seed}"
+    how = f"{stored:,} draws from the prior" if model.from_prior else f"{model.method}, {chains}"
+    yield "Sampling", f"{how}, seed {model.seed}"
 
 
 def _effects(record: Record) -> tuple[str, pd.DataFrame]:
-    terms, shown = record.model.terms, largest_terms(record, _SHOWN)
-    others = {"(Intercept)": describe_terms(record, None, _LEVEL)}
-    if record.model.family.has_sigma:
-        others["(sigma)"] = describe(record.posterior["sigma"][..., None], _LEVEL)
-    values = np.hstack([describe_terms(record, shown, _LEVEL), *others.values()])
-    names = [*(shortened(terms[position]) for position in shown), *others]
-    table = pd.DataFrame(values.T, names, ["mean", "sd", "lower", "upper"])
-    table["shrinkage"] = [f"{value:.2f}" for value in record.shrinkage[shown]] + [""] * len(others)
-    count = (
-        f"The {len(shown)} largest of {len(terms):,} effects" if len(shown) < len(terms) else "Effects, largest first"
+    total, shown, leading = len(record.means), largest_terms(record, _SHOWN), describe_terms(record, None, _LEVEL).T
+    labels = (
+        row_labels(record)[: len(leading)] if len(leading) > 1 or not record.model.family.has_intercept else [INTERCEPT]
     )
+    others = [
+        pd.DataFrame(leading, ["{} [{}]".format(*own) if isinstance(own, tuple) else own for own in labels], COLUMNS),
+        parameter_table(record, _LEVEL).rename("({})".format),
+    ]
+    largest = pd.DataFrame(describe_terms(record, shown, _LEVEL).T, plain_labels(record, shown), COLUMNS)
+    table = pd.concat([largest, *(own.head(_SHOWN) for own in others)]).rename(shortened).rename_axis(None)
+    table["shrinkage"] = [f"{value:.2f}" for value in record.shrinkage.ravel()[shown]] + [""] * (
+        len(table) - len(shown)
+    )
+    count = f"The {len(shown)} largest of {total:,} effects" if len(shown) < total else "Effects, largest first"
     return f"{count} (ranked per sd, shown in the data's units), with {_LEVEL:.0%} intervals:", table
 
 
 def _remarks(record: Record) -> Iterator[str]:
+    if record.model.from_prior:
+        yield "These are draws from the prior, not a fit: the response only set its centre and scale."
+        return
     yield record.diagnostics.verdict()
     expected = record.model.expected_nonzero
     effective = record.stats["effective_nonzero"].mean()
@@ -95,7 +122,7 @@ def _remarks(record: Record) -> Iterator[str]:
             "refit with a larger expected_nonzero."
         )
     if record.moments:
-        kept = record.posterior["intercept"].size
+        kept = record.n_draws
         yield (
             "The coefficients' means, sds, R-hat and ESS cover every draw, without ranks. "
             f"Intervals, ratios and probabilities rest on the {kept:,} draws that fit in memory."

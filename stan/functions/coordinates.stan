@@ -11,12 +11,13 @@
  *
  * The stiff directions are those that correlated columns pin down together. Each is whitened
  * by (I + d d')^(-1/2) = I - d d' / (s (1 + s)), with s^2 = 1 + d' d, at a cost of O(p).
+ * predictor.stan frees any direction that the likelihood cannot see.
  */
-vector coefficients_lp(vector z, vector precision, data vector h, data vector score,
-                       data array[] vector stiff, data vector stiff_fit) {
+vector coefficients_lp(vector z, vector precision, data vector h, data vector score, data vector common,
+                       data int K, data array[] vector stiff, data vector stiff_fit) {
   vector[rows(z)] scale = inv_sqrt(precision + h);
-  vector[rows(z)] centre = scale .* score;
-  vector[rows(z)] spread = z;
+  vector[rows(z)] centre = freed_centre(scale, score, common, K);
+  vector[rows(z)] spread = freed_spread_lp(z, scale, common, K);
   target += sum(log(scale .* sqrt(precision)));
   for (k in 1 : size(stiff)) {
     vector[rows(z)] d = scale .* stiff[k];

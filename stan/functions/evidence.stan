@@ -7,7 +7,7 @@
  * @param gram crossprod([X, y])
  * @param dof The number of dimensions that y spans
  */
-real tall_evidence(vector precision, real log_sigma, data matrix gram, data matrix identity, data int dof) {
+real tall_evidence(vector precision, real log_sigma, data matrix gram, data matrix identity, data real dof) {
   int m = rows(gram) - 1;
   vector[m + 1] ridge = precision * exp(2 * log_sigma);
   vector[m + 1] pivots = diagonal(cholesky_decompose(gram + diag_post_multiply(identity, ridge)));
@@ -23,7 +23,7 @@ real tall_evidence(vector precision, real log_sigma, data matrix gram, data matr
  * @param border [I, y; y', c]
  */
 real wide_evidence(vector precision, real log_sigma, data matrix X, data matrix known, data matrix border,
-                   data int dof) {
+                   data real dof) {
   int m = rows(X) - 1;
   matrix[m + 1, m + 1] signal = tcrossprod(diag_post_multiply(X, inv_sqrt(precision))) + known;
   // Rounding leaves the product slightly asymmetric, which Stan rejects once its entries are large.

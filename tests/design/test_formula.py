@@ -91,7 +91,7 @@ def test_arithmetic_and_comparisons(trial):
     expected = np.c_[-(trial.x1**2) + (trial.x2 - 1) / 2, trial.x3 > 0, trial.arm == "b"]
     assert_allclose(design.matrix(), expected)
     assert_allclose(design.offset, 2 * trial.x4)
-    assert_allclose(design.response, np.log(trial.t))
+    assert_allclose(design.response.values, np.log(trial.t))
 
 
 def test_odd_names_are_ordinary_predictors(small):
@@ -159,6 +159,6 @@ def test_any_formula_replays_exactly_or_is_an_input_error(pieces):
         design = design_of("y ~ " + " ".join(pieces), data)
     except InputError:
         return
-    X, offset, _ = replay(Recipe.from_json(design.recipe.to_json()), data.iloc[[5, 0], ::-1], "error")
+    X, offset, *_ = replay(Recipe.from_json(design.recipe.to_json()), data.iloc[[5, 0], ::-1], "error")
     assert_array_equal(X, design.matrix()[[5, 0]])
     assert_array_equal(offset, design.offset[[5, 0]])

@@ -18,7 +18,7 @@ def assert_is_clean(data):
     design = design_of("y ~ .", as_table(data))
     assert design.recipe.labels() == ["größe", "arm[T.b]"]
     assert_allclose(
-        np.c_[design.response, design.matrix()], [[1.5, 2.25, 0], [-0.5, 3, 1], [2.125, 1.75, 0], [4, 0.5, 1]]
+        np.c_[design.response.values, design.matrix()], [[1.5, 2.25, 0], [-0.5, 3, 1], [2.125, 1.75, 0], [4, 0.5, 1]]
     )
 
 

@@ -20,6 +20,30 @@ def test_agrees_with_brms(name, method):
 
 
 @needs_shared
+@pytest.mark.parametrize("name", ["roaches", "sleepstudy", "winequality_red"])
+def test_other_models_agree_with_brms(name):
+    assert agreeing_fit(name, "auto").converged
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("name", "formula", "family"),
+    [
+        ("roaches", "y ~ . + offset(log(exposure2))", "negative_binomial"),
+        ("sleepstudy", "Reaction ~ Days + (1 | Subject)", None),
+        ("sleepstudy", "Reaction ~ Days + (1 + Days | Subject)", None),
+        ("winequality_red", "quality ~ .", "ordinal"),
+        ("glass", "Type ~ .", "categorical"),
+        ("veteran", "Surv(time, status) ~ .", None),
+        ("veteran", "Surv(time, status) ~ .", "weibull"),
+        ("breast_cancer_survival", "Surv(t.tdm, e.tdm) ~ .", None),
+    ],
+)
+def test_other_models_converge_by_default(name, formula, family):
+    assert fit(formula, SHARED / "data" / f"{name}.csv", family=family).converged
+
+
+@needs_shared
 def test_the_marginal_program_agrees_with_brms(monkeypatch):
     monkeypatch.setattr(regression, "_EASY_STEPS", 0)
     monkeypatch.setattr(regression, "_MARGINAL_STEPS", 0)
@@ -34,7 +58,11 @@ def agreeing_fit(name, method):
     posterior = result.idata.posterior
     pairs = [(posterior["beta"].sel(term=term), expected) for term, expected in reference["beta"].items()]
     pairs += [(np.log(posterior["tau"]), reference["log_tau"])]
-    pairs += [(posterior[name], reference[name]) for name in ("intercept", "sigma") if name in reference]
+    pairs += [
+        (posterior[name], reference[name])
+        for name in ("intercept", "sigma", "shape", "sd_Subject")
+        if name in reference
+    ]
     for variable, expected in pairs:
         draws = variable.values
         error = np.hypot(expected["mcse"], az.mcse(draws))

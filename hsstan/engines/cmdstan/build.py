@@ -26,6 +26,7 @@ TUNED = (
     # With wider vector registers, Eigen would otherwise assume wider alignment than Stan is built for.
     "CXXFLAGS_OPTIM=-march=native -fno-math-errno -DEIGEN_MAX_ALIGN_BYTES=16 -DEIGEN_MAX_STATIC_ALIGN_BYTES=16",
 )
+THREADED = (*TUNED, "STAN_THREADS=true")
 _COMPILER_BYTES = 3e9
 
 
@@ -41,7 +42,7 @@ def flatten(program: str, *folders: str) -> str:
     def included(directive: re.Match[str]) -> str:
         indent, name = directive.groups()
         file = next(path for folder in ("", *folders) if (path := STAN / folder / name).is_file())
-        return "".join(f"{indent}{line}".rstrip() + "\n" for line in file.read_text().splitlines())
+        return "".join(f"{indent}{line}".rstrip() + "\n" for line in flatten(str(file), *folders).splitlines())
 
     return re.sub(r"^( *)#include (\S+)$", included, (STAN / program).read_text(), flags=re.MULTILINE)
 

@@ -1,5 +1,6 @@
 """A compiled program with its data, run as a CmdStan process."""
 
+import os
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 import orjson
 
 from hsstan.arrays import Floats
-from hsstan.engines.cmdstan.build import build
+from hsstan.engines.cmdstan.build import THREADED, TUNED, build
 from hsstan.engines.cmdstan.programs import Program
 from hsstan.engines.problem import Coefficients
 from hsstan.engines.processes import CommandFailed, Processes
@@ -29,11 +30,15 @@ def _contiguous(value: Any) -> Any:
 class Executable:
     """For a program whose parameters are all unconstrained. Building one compiles the program if need be."""
 
-    def __init__(self, program: Program, folder: Path, processes: Processes, progress: Progress) -> None:
-        self.program, self.code = program, program.code()
-        self._binary = build(self.code, progress=progress).path
+    def __init__(
+        self, program: Program, folder: Path, processes: Processes, progress: Progress, threads: int = 1
+    ) -> None:
+        self.program, self.code, self._threads = program, program.code(), threads if program.threaded else 1
+        self._binary = build(self.code, THREADED if program.threaded else TUNED, progress).path
         self._folder, self._processes = Path(tempfile.mkdtemp(dir=folder)), processes
         write_json(self._folder / "data.json", program.data())
+        # CmdStan refuses to start if this variable and its argument disagree.
+        self._environment = os.environ | {"STAN_NUM_THREADS": str(self._threads)}
         self._guesses = program.guesses()
         self._ends = np.cumsum([guess.mean.size for guess in self._guesses.values()])[:-1]
         self.mean = np.concatenate([guess.mean.ravel() for guess in self._guesses.values()])
@@ -65,10 +70,10 @@ class Executable:
             for file, values in (files or {}).items():
                 write_json(folder / file, values)
             command = [str(self._binary), *method, "data", "file=../data.json", "init=init.json"]
-            command += ["random", f"seed={rng.integers(2**31)}"]
+            command += ["random", f"seed={rng.integers(2**31)}", f"num_threads={self._threads}"]
             command += ["output", "file=draws.csv", f"refresh={refresh}", "sig_figs=7"]
             try:
-                self._processes.run(command, folder=folder, on_line=on_line)
+                self._processes.run(command, environment=self._environment, folder=folder, on_line=on_line)
             except (CommandFailed, OSError) as failure:
                 raise SamplingError(
                     "A chain failed. If it was killed, give the job more memory or use fewer cores. "

@@ -42,7 +42,7 @@ def approximate(executable: Executable, report: Report, plan: Plan, processes: P
     reports = [
         report(rng, executable.coefficients(rng, positions[own]), {"log_ratio": log_ratios[own]}) for own in chosen
     ]
-    store = Store(plan.chains, draws, reports[0].posterior["beta"].shape[1])
+    store = Store(plan.chains, draws, reports[0].posterior["beta"][0].size)
     for chain, reported in enumerate(reports):
         store.add(chain, reported)
     nan = math.nan

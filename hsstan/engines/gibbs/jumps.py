@@ -32,7 +32,7 @@ _LARGE = 1.0  # an effect per sd on the linear predictor
 def jump(
     rng: np.random.Generator, target: Target, chain: Chain, tuning: Tuning, members: Ints, cut: float, scratch: Floats
 ) -> None:
-    fit = _walk(rng, target, chain, tuning, members, cut, scratch, log_likelihood(target, chain.eta, 0.0))
+    fit = _walk(rng, target, chain, tuning, members, cut, scratch, log_likelihood(target, chain.eta, chain.log_scales))
     if len(target.local_law.quantiles):
         fit = _redraw(rng, target, chain, tuning, members, cut, scratch, fit)
         _trade(rng, target, chain, tuning, members, cut, scratch, fit)
@@ -46,7 +46,7 @@ def _fit_if(target: Target, chain: Chain, j: int, beta_j: float, k: int, beta_k:
     if k != j:
         pending += add_column(target.X, k, beta_k - chain.beta[k], eta)
     shift(eta, pending)
-    return log_likelihood(target, eta, 0.0)
+    return log_likelihood(target, eta, chain.log_scales)
 
 
 @leaf

@@ -6,7 +6,7 @@ import numpy as np
 
 from hsstan.arrays import Floats
 from hsstan.engines.gibbs.compiled import entry, leaf
-from hsstan.engines.gibbs.target import GAUSSIAN, LOGIT, Target
+from hsstan.engines.gibbs.target import GAUSSIAN, LOGIT, NU, PROBIT, QUANTILE, SIGMA, STUDENT_T, Target
 
 _JOIN = 0.64  # where the two series for the Polya-Gamma density meet
 
@@ -19,23 +19,45 @@ def log_normal_cdf(x: float) -> float:
 
 
 @leaf
-def log_likelihood(target: Target, eta: Floats, log_sigma: float) -> float:
-    y, offset, total = target.y, target.offset, 0.0
+def log_likelihood(target: Target, eta: Floats, log_scales: Floats) -> float:
+    """Never above 0: the normalising constant is in ``log_hyperprior``."""
+    y, offset, counts, total = target.y, target.offset, target.counts, 0.0
     if target.family == GAUSSIAN:
         for i in range(len(y)):
-            total += (y[i] - offset[i] - eta[i]) ** 2
-        return -0.5 * total * math.exp(-2 * log_sigma) - target.observations * log_sigma
-    odds = 1.0  # one logarithm serves many rows
+            total += counts[i] * (y[i] - offset[i] - eta[i]) ** 2
+        return -0.5 * total * math.exp(-2 * log_scales[SIGMA])
+    if target.family == QUANTILE:
+        for i in range(len(y)):
+            residual = y[i] - offset[i] - eta[i]
+            total += counts[i] * (0.5 * abs(residual) + (target.quantile - 0.5) * residual)
+        return -total * math.exp(-log_scales[SIGMA])
+    if target.family == PROBIT:
+        for i in range(len(y)):
+            total += log_normal_cdf((2 * y[i] - 1) * (offset[i] + eta[i]))
+        return total
+    nu, product = 1 + math.exp(log_scales[NU]), 1.0  # one logarithm serves many rows
+    precision = math.exp(-2 * log_scales[SIGMA]) / nu
     for i in range(len(y)):
-        margin = (2 * y[i] - 1) * (offset[i] + eta[i])
+        x = offset[i] + eta[i]
         if target.family == LOGIT:
-            total += min(margin, 0.0)
-            odds *= 1 + math.exp(-abs(margin))
-            if odds > 1e200:
-                total, odds = total - math.log(odds), 1.0
+            total, factor = total + counts[i] * (y[i] * x - max(x, 0.0)), 1 + math.exp(-abs(x))
         else:
-            total += log_normal_cdf(margin)
-    return total - math.log(odds)
+            factor = 1 + precision * (y[i] - x) ** 2
+        if counts[i] != 1:
+            total -= counts[i] * math.log(factor)
+        else:
+            product *= factor
+            if product > 1e200:
+                total, product = total - math.log(product), 1.0
+    return (total - math.log(product)) * (1.0 if target.family == LOGIT else 0.5 * (nu + 1))
+
+
+@leaf
+def inverse_gaussian(rng: np.random.Generator, inverse_mean: float, shape: float) -> float:
+    """By Michael, Schucany and Haas (1976), in a form that does not cancel for a huge mean."""
+    spread = 0.5 * rng.standard_normal() ** 2 / (inverse_mean * shape)
+    ratio = 1 + spread + math.sqrt(spread * (2 + spread))
+    return (1 / ratio if rng.random() * (1 + ratio) < ratio else ratio) / inverse_mean
 
 
 @leaf
@@ -73,9 +95,7 @@ def polya_gamma(rng: np.random.Generator, eta: float) -> float:
                 if rng.standard_exponential() < 0.5 * z * z * x:
                     continue
             else:
-                spread = 0.5 * rng.standard_normal() ** 2 / z
-                ratio = 1 + spread + math.sqrt(spread * (2 + spread))  # inverse Gaussian, with the mean 1 / z
-                x = (1 / ratio if rng.random() * (1 + ratio) < ratio else ratio) / z
+                x = inverse_gaussian(rng, z, 1.0)
                 if x > _JOIN:
                     continue
             decay = 2 / x
@@ -90,16 +110,26 @@ def polya_gamma(rng: np.random.Generator, eta: float) -> float:
 
 @entry
 def augment(
-    rng: np.random.Generator, target: Target, eta: Floats, log_sigma: float, weights: Floats, z: Floats
+    rng: np.random.Generator, target: Target, eta: Floats, log_scales: Floats, weights: Floats, z: Floats
 ) -> None:
     """Draw ``weights`` and ``z``, given which the likelihood is that of ``z ~ normal(eta, weights^-1/2)``."""
-    y, offset, precision = target.y, target.offset, math.exp(-2 * log_sigma)
+    y, offset, counts, q = target.y, target.offset, target.counts, target.quantile
+    sigma, nu, spread = math.exp(log_scales[SIGMA]), 1 + math.exp(log_scales[NU]), q * (1 - q)
     for i in range(len(y)):
+        z[i] = y[i] - offset[i]
         if target.family == GAUSSIAN:
-            weights[i], z[i] = precision, y[i] - offset[i]
+            weights[i] = counts[i] / sigma**2
+        elif target.family == STUDENT_T:
+            weights[i] = 2 * rng.standard_gamma(0.5 * counts[i] * (nu + 1)) / (nu * sigma**2 + (z[i] - eta[i]) ** 2)
+        elif target.family == QUANTILE:  # Kozumi and Kobayashi (2011), with sigma divided by the row's weight
+            rate = 0.5 * counts[i] / sigma
+            inverse = inverse_gaussian(rng, spread * max(abs(z[i] - eta[i]), 1e-12 * sigma), rate / spread)
+            weights[i], z[i] = rate * spread * inverse, z[i] - (1 - 2 * q) / (spread * inverse)
         elif target.family == LOGIT:
-            weights[i] = polya_gamma(rng, offset[i] + eta[i])
-            z[i] = (y[i] - 0.5) / weights[i] - offset[i]
+            weights[i] = 0.0
+            for _ in range(int(counts[i])):
+                weights[i] += polya_gamma(rng, offset[i] + eta[i])
+            z[i] = counts[i] * (y[i] - 0.5) / max(weights[i], 1e-300) - offset[i]
         else:
             side = 2 * y[i] - 1
             weights[i], z[i] = 1.0, eta[i] + side * normal_above(rng, -side * (offset[i] + eta[i]))

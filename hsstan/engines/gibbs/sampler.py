@@ -16,12 +16,13 @@ from hsstan.engines.gibbs.joint import Joint, joint_directions
 from hsstan.engines.gibbs.setup import build_target, initial_chain
 from hsstan.engines.gibbs.shared import ACCEPTANCE
 from hsstan.engines.gibbs.sweep import Trace, run_sweeps
-from hsstan.engines.gibbs.target import GAUSSIAN, LOGIT, SIGMA, Chain, Tuning
+from hsstan.engines.gibbs.target import GAUSSIAN, LOGIT, NU, QUANTILE, SCALES, SIGMA, STUDENT_T, Chain, Tuning
 from hsstan.engines.gibbs.tuning import inactive_load, initial_tuning, retune
 from hsstan.engines.problem import Coefficients, Problem, Report
 from hsstan.engines.rounds import ROUND
 from hsstan.engines.store import Draws
 from hsstan.errors import SamplingError
+from hsstan.families import Bernoulli
 from hsstan.progress import Advance, Progress
 
 _WINDOWS = (5, 10, 15, 30, 60, 120)  # draws of one sweep each
@@ -55,6 +56,7 @@ class Gibbs:
         n, p = self._X.shape
         # In nanoseconds, from the shape alone: a clock would keep a seed from reproducing a fit.
         turn = 2e4 + 20 * p + 3e3 * min(p, 60) + (100 if self.target.family == GAUSSIAN else 500) * n
+        turn += 100 * max(self.target.counts.sum() - n, 0) * (self.target.family == LOGIT)
         self._sweep_cost = 3 * pass_cost(self._X) + 90 * p + initial_tuning(self.target).turns * turn
         self._joint_cost = self.kernel.cost(self._X, factors)
         self.batch = next(blocks(ROUND, 2 * p)).stop
@@ -62,7 +64,7 @@ class Gibbs:
 
     def _compile(self, progress: Progress) -> None:
         """Load the kernels now, so that the wait for their first compile is explained."""
-        rng, trace = np.random.default_rng(0), Trace(*np.empty((3, 0, 3)))
+        rng, trace = np.random.default_rng(0), Trace(*np.empty((3, 0, SCALES)))
         arguments = rng, self.target, initial_chain(rng, self.target), initial_tuning(self.target), 0.0, 0, 0, 1, trace
         with progress.task("Compiling the Gibbs sampler, once (under a minute)") if is_new() else nullcontext():
             run_sweeps(*arguments)
@@ -89,8 +91,9 @@ class Gibbs:
     def advance(self, state: State, iterations: int, rng: np.random.Generator, advance: Advance) -> tuple[State, Draws]:
         state, problem = copy.deepcopy(state), self._problem
         trace, shrunk = self._run(state, iterations, rng, advance, gain=0.0), self.target.shrunk
-        theta = np.column_stack([trace.beta[:, -1] + problem.intercept_location, trace.beta[:, :-1][:, problem.free]])
-        logs = dict(zip(("tau", "slab", "sigma"), trace.log_scales.T, strict=True))
+        intercept, extra = trace.beta[:, -1:] + problem.intercept_location, [NU] * (self.target.family == STUDENT_T)
+        theta = np.hstack([intercept, trace.beta[:, :-1][:, problem.free], trace.log_scales[:, extra]])
+        logs = dict(zip(("tau", "slab", "sigma"), trace.log_scales.T, strict=False))
         precision = 1 / (trace.variance.compress(shrunk, axis=1) + 1e-300)
         scales = {name: np.exp(logs[name]) for name in problem.scale_names}
         draws = Coefficients(theta, trace.beta.compress(shrunk, axis=1), precision, scales)
@@ -105,7 +108,7 @@ class Gibbs:
     def _run(self, state: State, draws: int, rng: np.random.Generator, advance: Advance, gain: float) -> Trace:
         """Update ``state`` in place."""
         size, done, total = len(state.chain.beta), 0, draws * state.spacing
-        trace = Trace(np.empty((draws, size)), np.empty((draws, size)), np.empty((draws, 3)))
+        trace = Trace(np.empty((draws, size)), np.empty((draws, size)), np.empty((draws, SCALES)))
         while done < total:
             until_joint = state.joint_gap - state.sweeps % state.joint_gap
             count = min(total - done, until_joint, math.ceil(_PATIENCE / self._sweep_cost))
@@ -124,9 +127,14 @@ class Gibbs:
 
     def _row_weights(self, chain: Chain, log_sigma: float) -> tuple[float, float]:
         """The mean of the weights that ``augment`` draws, and of the true likelihood's."""
-        eta = np.abs(self.target.offset + chain.eta) + 1e-9
-        latent = np.mean(np.tanh(eta / 2) / (2 * eta)) if self.target.family == LOGIT else math.exp(-2 * log_sigma)
-        return float(latent), float(self._problem.family.fisher_weight(eta, math.exp(log_sigma)).mean())
+        target, sigma = self.target, math.exp(log_sigma)
+        if target.family < LOGIT:  # these make no jumps, so the true weight has no use
+            weight = (target.quantile * (1 - target.quantile) if target.family == QUANTILE else 1) / sigma**2
+            return weight, weight
+        eta = np.abs(target.offset + chain.eta) + 1e-9
+        latent = np.mean(np.tanh(eta / 2) / (2 * eta)) if target.family == LOGIT else 1.0
+        link = Bernoulli(link="logit" if target.family == LOGIT else "probit")
+        return float(latent), float(link.derivatives(target.y, eta, {})[1].mean())
 
     def _joint_gap(self, load: float) -> int:
         """A sixth of the time goes to joint draws, and most of it where the other steps would be pinned."""

@@ -5,29 +5,34 @@ import math
 import numpy as np
 
 from hsstan.arrays import Floats
-from hsstan.engines.gibbs.target import GAUSSIAN, LOGIT, NO_SLAB, PROBIT, Chain, Columns, Target
+from hsstan.engines.gibbs.target import FAMILY_CODES, LOGIT, NO_SLAB, STUDENT_T, Chain, Columns, Target
 from hsstan.engines.problem import Problem
+from hsstan.families import Quantile
 from hsstan.matrices import Centred, CentredSparse, column_squares
 from hsstan.priors.base import Slab
 from hsstan.priors.laws import Law
 from hsstan.priors.tables import Table, tabulate
 
-FAMILY_CODES = {"gaussian": GAUSSIAN, "bernoulli": LOGIT, "bernoulli_probit": PROBIT}
 _FIXED = Table(np.empty(0), np.empty(0), 0.0, 1.0, 1.0)
 
 
 def build_target(problem: Problem) -> tuple[Target, Centred]:
     """The target, and its columns as a matrix, without the intercept's."""
     X, level, y, offset = _rotated(problem) if problem.rotates else (problem.X, 1.0, problem.y, problem.offset)
+    counts = np.ones(len(y)) if problem.rotates else problem.weights
+    if y.ndim == 2:
+        y, counts = y[:, 0] / np.maximum(y[:, 1], 1), counts * y[:, 1]
     prior, base, shrinks = problem.prior, problem.base, not problem.free.all()
     slab = (shrinks and prior.slab) or Slab(1.0, 0.0)
     target = Target(
         _columns(X, level),
-        np.append(column_squares(X), problem.observations),
+        np.append(column_squares(X, counts), level**2 * counts.sum()),
         np.append(~problem.free, False),
         np.array(y, float),
-        offset + level * problem.intercept_location,
+        np.array(counts, float),
+        offset + level * problem.intercept_location[0],
         FAMILY_CODES[problem.family.likelihood],
+        float(problem.family.q) if isinstance(problem.family, Quantile) else 0.5,
         problem.observations,
         _table(prior.local_law if shrinks else None),
         _table(prior.global_law if shrinks else None),
@@ -39,12 +44,13 @@ def build_target(problem: Problem) -> tuple[Target, Centred]:
 
 def initial_chain(rng: np.random.Generator, target: Target) -> Chain:
     """No effects yet, and scales that are spread about as widely as their priors."""
-    size, log_sigma = len(target.shrunk), rng.uniform(-1.5, 0) * (target.family == GAUSSIAN)
+    size, log_sigma = len(target.shrunk), rng.uniform(-1.5, 0) * (target.family < LOGIT)
     log_tau = target.log_global_scale + log_sigma + _at_score(target.global_law, rng.uniform(-1.5, 1.5, 1))[0]
     log_slab = math.log(target.slab_scale) + rng.uniform(-0.5, 0.5) if target.slab_df else NO_SLAB
     log_local = _at_score(target.local_law, rng.standard_normal(size)).clip(max=20)
     local = np.where(target.shrunk, np.exp(log_local), target.free_scale)
-    return Chain(np.zeros(size), log_local, local, np.array([log_tau, log_slab, log_sigma]), np.zeros(len(target.y)))
+    log_scales = np.array([log_tau, log_slab, log_sigma, rng.uniform(0.5, 3.5) if target.family == STUDENT_T else 0.0])
+    return Chain(np.zeros(size), log_local, local, log_scales, np.zeros(len(target.y)))
 
 
 def _table(law: Law | None) -> Table:

@@ -1,4 +1,4 @@
-"""Metropolis moves of tau, the slab and sigma, under the true likelihood and with the coefficients in tow."""
+"""Metropolis moves of tau, the slab, sigma and nu, under the true likelihood and with the coefficients in tow."""
 
 import math
 from typing import NamedTuple
@@ -10,10 +10,10 @@ from hsstan.engines.gibbs.columns import add_column, copy_into, shift
 from hsstan.engines.gibbs.compiled import entry, kernel, leaf
 from hsstan.engines.gibbs.local import from_log, log_density
 from hsstan.engines.gibbs.rows import log_likelihood
-from hsstan.engines.gibbs.target import GAUSSIAN, SIGMA, SLAB, TAU, Chain, Target, Tuning
+from hsstan.engines.gibbs.target import LOGIT, NU, SCALES, SIGMA, SLAB, STUDENT_T, TAU, Chain, Target, Tuning
 
 ACCEPTANCE = 0.55
-_KNEE = 3  # position in a row of Tuning.moves
+_KNEE = SCALES  # position in a row of Tuning.moves
 _NEAR_SLAB = 0.3  # tau lambda over the slab
 
 
@@ -35,14 +35,19 @@ def empty_proposal(chain: Chain) -> Proposal:
 
 @entry
 def log_hyperprior(target: Target, log_scales: Floats) -> float:
-    """The log density of the log scales, up to a constant."""
+    """The log density of the log scales, with the likelihood's normalising constant."""
     density = 0.0
     if len(target.global_law.quantiles):
         density += log_density(target.global_law, log_scales[TAU] - target.log_global_scale - log_scales[SIGMA])
     if target.slab_df:
         density -= target.slab_df * (log_scales[SLAB] + 0.5 * target.slab_scale**2 * math.exp(-2 * log_scales[SLAB]))
-    if target.family == GAUSSIAN:
+    if target.family < LOGIT:
         density += log_scales[SIGMA] - 2 * math.log1p(math.exp(2 * log_scales[SIGMA]) / (3 * target.sigma_scale**2))
+        density -= target.observations * log_scales[SIGMA]
+    if target.family == STUDENT_T:
+        nu = 1 + math.exp(log_scales[NU])
+        density += log_scales[NU] + math.log(nu) - 0.1 * nu
+        density += target.observations * (math.lgamma(0.5 * (nu + 1)) - math.lgamma(0.5 * nu) - 0.5 * math.log(nu))
     return density
 
 
@@ -58,7 +63,8 @@ def move_shared(
     if new[TAU] != old[TAU] or new[SLAB] != old[SLAB]:
         odds, exceptions = _carry(target, chain, tuning.information, tuning.moves[move, _KNEE], proposal)
         eta = proposal.eta
-    new_fit = log_likelihood(target, eta, new[SIGMA]) if new[TAU] != old[TAU] or new[SIGMA] != old[SIGMA] else fit
+    slab_alone = new[TAU] == old[TAU] and new[SLAB] != old[SLAB]
+    new_fit = fit if slab_alone else log_likelihood(target, eta, new)
     odds += log_hyperprior(target, new) - log_hyperprior(target, old) + new_fit - fit
     if not odds > -rng.standard_exponential():
         tuning.steps[move] *= -1

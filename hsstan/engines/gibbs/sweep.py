@@ -13,7 +13,7 @@ from hsstan.engines.gibbs.local import prior_variance, shared_scales
 from hsstan.engines.gibbs.rows import augment, log_likelihood
 from hsstan.engines.gibbs.shared import ACCEPTANCE, empty_proposal, move_shared
 from hsstan.engines.gibbs.sites import update_sites
-from hsstan.engines.gibbs.target import GAUSSIAN, SIGMA, Chain, Target, Tuning
+from hsstan.engines.gibbs.target import LOGIT, Chain, Target, Tuning
 
 
 class Trace(NamedTuple):
@@ -41,7 +41,7 @@ def run_sweeps(
     weights, z, residual, members = np.empty(n), np.empty(n), np.empty(n), np.empty(LARGEST_SET, np.intp)
     for sweep in range(first, last):
         for turn in range(tuning.turns):
-            augment(rng, target, chain.eta, chain.log_scales[SIGMA], weights, z)
+            augment(rng, target, chain.eta, chain.log_scales, weights, z)
             _draw_intercept_scale(rng, target, chain)
             _subtract(z, chain.eta, residual)
             if turn == 0:
@@ -51,9 +51,9 @@ def run_sweeps(
                 update_active(rng, target, chain, tuning, members[:size], cut, weights, residual)
             _subtract(z, residual, chain.eta)
             # From here on the latent variables are integrated out.
-            if target.family != GAUSSIAN:
+            if target.family >= LOGIT:
                 jump(rng, target, chain, tuning, members[:size], cut, residual)
-            fit = log_likelihood(target, chain.eta, chain.log_scales[SIGMA])
+            fit = log_likelihood(target, chain.eta, chain.log_scales)
             for move in range(len(tuning.steps)):
                 accepted, fit = move_shared(rng, target, chain, tuning, move, fit, proposal)
                 tuning.steps[move] *= math.exp(gain * (accepted - ACCEPTANCE))

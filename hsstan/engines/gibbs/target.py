@@ -8,8 +8,17 @@ from numpy.typing import NDArray
 from hsstan.arrays import Bools, Floats, Ints
 from hsstan.priors.tables import Table
 
-GAUSSIAN, LOGIT, PROBIT = range(3)
-TAU, SLAB, SIGMA = range(3)  # positions in Chain.log_scales
+GAUSSIAN, STUDENT_T, QUANTILE, LOGIT, PROBIT = range(5)  # those before LOGIT have a sigma
+FAMILY_CODES = {
+    "gaussian": GAUSSIAN,
+    "student_t": STUDENT_T,
+    "quantile": QUANTILE,
+    "bernoulli": LOGIT,
+    "binomial": LOGIT,
+    "bernoulli_probit": PROBIT,
+}
+TAU, SLAB, SIGMA, NU = range(4)  # positions in Chain.log_scales. The last is log(nu - 1).
+SCALES = 4
 NO_SLAB = 1000.0  # a log slab whose precision is exactly 0
 
 
@@ -29,10 +38,12 @@ class Target(NamedTuple):
     X: Columns
     squares: Floats  # of each column
     shrunk: Bools
-    y: Floats
+    y: Floats  # under LOGIT, the share of successes
+    counts: Floats  # the weights, times any totals
     offset: Floats  # includes the centre of the intercept's prior
     family: int
-    observations: int
+    quantile: float
+    observations: float
     local_law: Table  # either law is empty where that scale is fixed
     global_law: Table
     log_global_scale: float

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from hsstan.arrays import Floats
-from hsstan.engines.gibbs.target import GAUSSIAN, Target, Tuning
+from hsstan.engines.gibbs.target import LOGIT, SCALES, STUDENT_T, Target, Tuning
 from hsstan.matrices import Centred, dense_columns
 
 _CUT = 9.0  # in squared standard errors
@@ -38,17 +38,22 @@ def initial_tuning(target: Target) -> Tuning:
 
 
 def _moves(target: Target) -> Floats:
-    """Rows of (log tau, log slab, log sigma, knee). With an infinite knee, every coefficient grows with tau."""
+    """Rows of (log tau, log slab, log sigma, log(nu - 1), knee). With an infinite knee, every coefficient grows with tau."""
     free_tau, local = len(target.global_law.quantiles) > 0, len(target.local_law.quantiles) > 0
     moves: list[tuple[float, ...]] = []
     if free_tau:
-        moves += [(1, 0, 0, knee) for knee in (_KNEES if local else [0])] + [(1, bool(target.slab_df), 0, math.inf)]
-    if target.family == GAUSSIAN:
+        moves += [(1, 0, 0, 0, knee) for knee in (_KNEES if local else [0])] + [
+            (1, bool(target.slab_df), 0, 0, math.inf)
+        ]
+    if target.family < LOGIT:
         # A tau that is not free is a multiple of sigma.
-        moves += [(0, 0, 1, math.inf)] if free_tau else [(1, 0, 1, knee) for knee in _KNEES]
+        moves += [(0, 0, 1, 0, math.inf)] if free_tau else [(1, 0, 1, 0, knee) for knee in _KNEES]
+    if target.family == STUDENT_T:
+        # Lighter tails go with a larger sigma.
+        moves += [(0, 0, 0, 1, math.inf), (0.15 * (not free_tau), 0, 0.15, 1, _KNEES[0])]
     if target.slab_df:
-        moves += [(0, 1, 0, math.inf), (1, 0, 0, math.inf)]
-    return np.array(moves, float).reshape(-1, 4)
+        moves += [(0, 1, 0, 0, math.inf), (1, 0, 0, 0, math.inf)]
+    return np.array(moves, float).reshape(-1, SCALES + 1)
 
 
 def retune(

@@ -17,7 +17,8 @@ int n_slabs() {
  */
 vector prior_precision_lp(int p, vector log_lambda, vector log_spread, array[] real log_tau,
                           array[] real log_slab, real log_unit, data vector hyper) {
+  vector[p] log_gamma = stretched_lp(log_spread);
   target += log_rayleigh_lpdf(log_lambda);
-  target += log_gamma_lpdf(log_spread | hyper[1], 0.5);
-  return exp(-2 * (log_lambda + log_spread + log_unit));
+  target += log_gamma_lpdf(log_gamma | hyper[1], 0.5);
+  return bounded_precision(log_lambda + log_gamma + log_unit);
 }

@@ -16,7 +16,7 @@ int n_slabs() {
  */
 vector prior_precision_lp(int p, vector log_lambda, vector log_spread, array[] real log_tau,
                           array[] real log_slab, real log_unit, data vector hyper) {
-  vector[p] inv_lambda2 = exp(-2 * log_lambda);
-  target += -2 * hyper[2] * sum(log_lambda) - (hyper[1] + hyper[2]) * sum(log(1 + inv_lambda2));
-  return inv_lambda2 * exp(-2 * log_unit);
+  vector[p] log_root = stretched_lp(log_lambda);
+  target += 2 * hyper[1] * sum(log_root) - (hyper[1] + hyper[2]) * sum(log(exp(2 * log_root) + 1));
+  return bounded_precision(log_root + log_unit);
 }

@@ -16,8 +16,9 @@ int n_slabs() {
  */
 vector prior_precision_lp(int p, vector log_lambda, vector log_spread, array[] real log_tau,
                           array[] real log_slab, real log_unit, data vector hyper) {
+  vector[p] log_root = stretched_lp(log_spread);
   target += log_rayleigh_lpdf(log_lambda);
-  target += log_gamma_lpdf(2 * log_spread | hyper[1], 2);
+  target += log_gamma_lpdf(2 * log_root | hyper[1], 2);
   target += log_gamma_lpdf(rep_vector(2 * (log_unit - log_tau[1]), 1) | hyper[2], 1);
-  return exp(-2 * (log_lambda + log_spread + log_tau[1]));
+  return bounded_precision(log_lambda + log_root + log_tau[1]);
 }

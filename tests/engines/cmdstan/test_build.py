@@ -105,7 +105,7 @@ def test_a_failed_fetch_names_the_remedy_and_leaves_nothing(log, monkeypatch, tm
     monkeypatch.setenv("HSSTAN_CONDA_CHANNEL", (tmp_path / "empty channel").as_uri())
     with pytest.raises(hsstan.ToolchainError, match="Could not fetch CmdStan"):
         find_toolchain(QUIET)
-    assert {file.name for file in (tmp_path / "a cache" / "toolchains").iterdir()} <= {"lock"}
+    assert {file.suffix for file in (tmp_path / "a cache" / "toolchains").iterdir()} <= {".lock"}
 
 
 def test_new_data_names_and_hyperparameters_need_no_compile(base_fit, monkeypatch):

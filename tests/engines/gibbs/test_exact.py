@@ -30,7 +30,9 @@ def latent_draws(rng, eta, cut, count):
 def sample(X, y, family, prior, *, tau=1.0, log_slab=NO_SLAB, learn_sigma=False):
     """With no intercept and no centring, and with tau a fixed multiple of sigma, whose prior is flat."""
     base, p = hsstan.BasePriors(intercept_scale=1e-9, sigma_scale=1e9), X.shape[1]
-    target = build_target(Problem(X, np.zeros(p, bool), y, np.zeros(len(y)), family, prior, base, tau, 0.0))[0]
+    target = build_target(
+        Problem(X, np.zeros(p, bool), y, 0 * y, np.ones(len(y)), family, prior, base, tau, np.zeros(1))
+    )[0]
     target = target._replace(global_law=target.global_law._replace(quantiles=np.empty(0)))
     tuning = initial_tuning(target)._replace(cut=1.0, rates=np.full(p + 1, 0.5), effort=1.0)
     if not learn_sigma:

@@ -22,12 +22,13 @@ from hsstan.engines.gibbs.sweep import Trace, run_sweeps
 from hsstan.engines.gibbs.target import NO_SLAB, Chain
 from hsstan.engines.gibbs.tuning import initial_tuning
 from hsstan.matrices import CentredSparse
-from tests import textbook
+from tests import likelihoods, textbook
 from tests.support import name_of, problem_of
 
 N, P, CYCLES = 7, 6, 4
 LIMIT = stats.norm.isf(0.001 / 2 / 2000)  # 0.1% over about 2,000 comparisons in this file
-GAUSSIAN, LOGIT, PROBIT = textbook.FAMILIES
+GAUSSIAN, LOGIT, PROBIT, STUDENT_T, QUANTILE, BINOMIAL = textbook.GIBBS_FAMILIES
+TOTALS = np.array([3.0, 1, 0, 5, 2, 1, 4])
 RATES = np.array([0.7, 1, 0.25, 0.6, 0.1, 0.4, 1])  # unequal for the twins, so that their swap must allow for it
 DEFAULT = textbook.SAMPLED_BY_STAN[0]
 
@@ -39,7 +40,7 @@ def sites_step(module=sites):
     @numba.njit
     def step(rng, target, chain, tuning):
         weights, z = np.empty(N), np.empty(N)
-        augment(rng, target, chain.eta, chain.log_scales[2], weights, z)
+        augment(rng, target, chain.eta, chain.log_scales, weights, z)
         update(rng, target, chain, weights, z - chain.eta)
 
     return step
@@ -52,7 +53,7 @@ def active_step(module=active):
     @numba.njit
     def step(rng, target, chain, tuning):
         weights, z, members = np.empty(N), np.empty(N), np.empty(P + 1, np.intp)
-        augment(rng, target, chain.eta, chain.log_scales[2], weights, z)
+        augment(rng, target, chain.eta, chain.log_scales, weights, z)
         size, cut = choose(rng, target, chain, tuning, members)
         update(rng, target, chain, tuning, members[:size], cut, weights, z - chain.eta)
 
@@ -79,7 +80,7 @@ def shared_step(module=shared):
     @numba.njit
     def step(rng, target, chain, tuning):
         scratch = empty_proposal(chain)
-        fit = log_likelihood(target, chain.eta, chain.log_scales[2])
+        fit = log_likelihood(target, chain.eta, chain.log_scales)
         for move in range(len(tuning.steps)):
             fit = move_shared(rng, target, chain, tuning, move, fit, scratch)[1]
 
@@ -100,13 +101,13 @@ def joint_step(kernel):
 
 
 def whole_sweep(rng, target, chain, tuning):
-    run_sweeps(rng, target, chain, tuning, 0.0, 0, 1, 2, Trace(*np.empty((3, 0, 3))))
+    run_sweeps(rng, target, chain, tuning, 0.0, 0, 1, 2, Trace(*np.empty((3, 0, 4))))
 
 
 def features(target, chain, z_scores):
     """Bounded, so that heavy tails cannot hide a shift. The last ones tie the parameters to the data."""
     beta, eta = chain.beta, chain.eta + target.offset
-    surprise = (target.y - eta) / np.exp(chain.log_scales[2]) if target.family == 0 else (2 * target.y - 1) * eta
+    surprise = (target.y - eta) / np.exp(chain.log_scales[2]) if target.family < 3 else (2 * target.y - 1) * eta
     logs = [*chain.log_scales, *chain.log_local[[1, 2, -2]], np.sort(chain.log_local[1:-1])[-1]]
     others = [*beta[[0, 1, -1]], *np.abs(beta[[0, 1, 2, -1]]), beta[1] * beta[2], np.mean(z_scores**2)]
     return np.arctan([*logs, *others, np.abs(eta).mean(), surprise.mean(), np.abs(surprise).mean()])
@@ -118,7 +119,15 @@ def largest_shift(step, family, prior, repeats, *, stored_sparsely=False):
     values = (rng.normal(size=(N, P)) + rng.normal(size=(N, 1))) * (rng.random((N, P)) < 0.7)
     values[:, 2] = -values[:, 1] * rng.normal(1, 0.2, N)  # near twins
     unit = 0.4 if prior.global_law else 1.0
-    problem = problem_of(values, np.zeros(N), family, prior, 1, 0.3 * rng.normal(size=N), unit)
+    problem = problem_of(
+        values,
+        np.column_stack([0 * TOTALS, TOTALS]) if family == BINOMIAL else np.zeros(N),
+        family,
+        prior,
+        1,
+        0.3 * rng.normal(size=N),
+        unit,
+    )
     centred, base = np.column_stack([problem.X, np.ones(N)]), problem.base
     if stored_sparsely:
         problem = replace(problem, X=CentredSparse(sparse.csc_array(values), values.mean(axis=0)))
@@ -139,13 +148,15 @@ def largest_shift(step, family, prior, repeats, *, stored_sparsely=False):
         scales = textbook.draw_scales(rng, prior, P + 1, unit * sigma)
         local = np.exp(scales.log_local)
         local[[0, -1]] = base.free_scale, base.intercept_scale * np.sqrt(3 / rng.chisquare(3))
-        log_scales = np.array([scales.log_tau, min(scales.log_slab, NO_SLAB), np.log(sigma)])
+        extra = np.append(likelihoods.draw_extra(rng, family)[1], 0)
+        log_scales = np.array([scales.log_tau, min(scales.log_slab, NO_SLAB), np.log(sigma), extra[0]])
         chain = Chain(np.zeros(P + 1), scales.log_local, local, log_scales, np.zeros(N))
         chain.beta[:] = rng.normal(0, sds(chain))
         tuning.steps[:] = rng.choice([-0.8, 0.8], len(tuning.steps))
         for cycle in range(CYCLES):
             chain.eta[:] = centred @ chain.beta
-            target.y[:] = family.draw(rng, chain.eta + target.offset, np.exp(chain.log_scales[2]))
+            known = {"sigma": np.exp(chain.log_scales[2]), "nu": 1 + np.exp(chain.log_scales[3]), "total": TOTALS}
+            target.y[:] = family.draw(rng, chain.eta + target.offset, known) / np.maximum(target.counts, 1)
             if cycle == 0:
                 before = observe(chain)
             step(rng, target, chain, tuning)
@@ -205,6 +216,13 @@ def test_joint_draws_keep_priors_of_other_forms(kernel, prior):
 
 
 @pytest.mark.parametrize("prior", [*textbook.SAMPLED_BY_STAN, *textbook.TINY_SHAPES], ids=repr)
-@pytest.mark.parametrize("family", textbook.FAMILIES, ids=name_of)
+@pytest.mark.parametrize("family", textbook.GIBBS_FAMILIES[:3], ids=name_of)
 def test_a_sweep_keeps_each_prior(family, prior):
     assert largest_shift(whole_sweep, family, prior, 1500) < LIMIT
+
+
+@pytest.mark.parametrize("prior", [DEFAULT, hsstan.DirichletLaplace(a=0.5)], ids=name_of)
+@pytest.mark.parametrize("family", [STUDENT_T, QUANTILE, BINOMIAL], ids=name_of)
+def test_the_other_augmentations_keep_the_prior(family, prior):
+    assert largest_shift(whole_sweep, family, prior, 1500) < LIMIT
+    assert largest_shift(joint_step(gaussian.Wide), family, prior, 300) < LIMIT

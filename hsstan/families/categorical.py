@@ -1,0 +1,70 @@
+"""Multinomial logistic regression for classes with no order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+from hsstan.arrays import Floats
+from hsstan.errors import quoted
+from hsstan.families.base import Family, Parameters
+from hsstan.families.response import Response
+
+
+@dataclass(frozen=True, kw_only=True)
+class Categorical(Family):
+    """``P(y = class)`` is proportional to ``exp(eta_class)``. No class is a baseline, so all are shrunk alike."""
+
+    name = "categorical"
+
+    classes: Sequence[str] = ()  # read from the response
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "classes", tuple(self.classes))
+
+    @property
+    def linear_name(self) -> str:
+        return "the log odds of a class"
+
+    @property
+    def predictors(self) -> tuple[str, ...]:
+        return tuple(self.classes)
+
+    def encode(self, response: Response) -> tuple[Self, Floats]:
+        classes, codes = response.few_classes(self.name)
+        return replace(self, classes=classes), codes.astype(float)
+
+    def describe(self) -> str:
+        return f"categorical, classes {quoted(self.classes)}"
+
+    def location(self, y: Floats, offset: Floats, weights: Floats) -> Floats:
+        logs = np.log(weights @ self.stan_columns(y))
+        return logs - logs.mean()
+
+    def information(self, y: Floats, weights: Floats) -> float:
+        shares = weights @ self.stan_columns(y) / weights.sum()
+        return float((shares * (1 - shares)).mean())
+
+    def mean(self, eta: Floats, parameters: Parameters) -> Floats:
+        return special.softmax(eta, axis=-1)
+
+    def log_likelihood(self, y: Floats, eta: Floats, parameters: Parameters) -> Floats:
+        return special.log_softmax(eta, axis=-1)[..., np.arange(len(y)), y.astype(int)]
+
+    def draw(self, rng: np.random.Generator, eta: Floats, parameters: Parameters) -> Floats:
+        return rng.gumbel(eta).argmax(axis=-1).astype(float)
+
+    def derivatives(self, y: Floats, eta: Floats, parameters: Parameters) -> tuple[Floats, Floats]:
+        shares = self.mean(eta, parameters)
+        return self.stan_columns(y) - shares, shares * (1 - shares)
+
+    def linearise(self, y: Floats, eta: Floats, parameters: Parameters) -> tuple[Floats, Floats]:
+        shares = self.mean(eta, parameters) + 1e-8
+        shares /= shares.sum(axis=1, keepdims=True)
+        root = np.sqrt(shares)
+        return root[:, :, None] * (np.eye(len(self.classes)) - shares[:, None]), (self.stan_columns(y) - shares) / root
+
+    def stan_columns(self, y: Floats) -> Floats:
+        return np.eye(len(self.classes))[y.astype(int)]
