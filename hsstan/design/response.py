@@ -9,7 +9,6 @@ from hsstan.arrays import Floats
 from hsstan.design.columns import Columns
 from hsstan.design.scaling import is_constant
 from hsstan.design.syntax import Call, Column, Node, label
-from hsstan.design.terms import WRAPPERS
 from hsstan.design.transforms import Evaluator
 from hsstan.errors import InputError, quoted
 from hsstan.families import Response
@@ -18,26 +17,26 @@ from hsstan.families import Response
 def read_response(node: Node, columns: Columns, table: pd.DataFrame) -> Response:
     """``table`` holds the rows of ``columns``. A call with no name is the two columns of ``fit_matrix``'s y."""
     name, evaluator = label(node), Evaluator(columns, {})
-    if isinstance(node, Call) and node.function in (*WRAPPERS, "") and len(node.arguments) == 2:
-        if (
-            node.function == "Surv"
-            and isinstance(event := node.arguments[1], Column)
-            and columns.holds_labels(event.name)
-        ):
-            levels = columns.labels(event.name).levels
+    match node:
+        case Call("Surv", (_, Column(event))) if _is_words(columns, event):
+            levels = columns.labels(event).levels
             raise InputError(
-                f"The event {event.name!r} holds the labels {quoted(levels)}. Name the one that is an event, "
-                f"as in Surv(time, {label(event)} == {levels[-1]!r})."
+                f"The event {event!r} holds the labels {quoted(levels)}. Name the one that is an event, "
+                f"as in Surv(time, {event} == {levels[-1]!r})."
             )
-        values = np.column_stack([evaluator.numbers(part) for part in node.arguments])
-        return Response(
-            name, values, None, False, node.function or None, tuple(map(label, node.arguments)), table.index
-        )
+        case Call("Surv" | "Trials" | "" as wrapper, (_, _) as parts):
+            values = np.column_stack([evaluator.numbers(part) for part in parts])
+            return Response(name, values, None, False, wrapper or None, tuple(map(label, parts)), table.index)
     if isinstance(node, Column) and (dtype := table[name].dtype).kind not in "iuf":
         labels, ordered = columns.labels(name), isinstance(dtype, pd.CategoricalDtype) and bool(dtype.ordered)
         if len(labels.levels) == 2 or columns.holds_labels(name):
             return _varying(Response(name, labels.codes.astype(float), labels.levels, ordered, index=table.index))
     return _varying(Response(name, evaluator.numbers(node).copy(), index=table.index))
+
+
+def _is_words(columns: Columns, name: str) -> bool:
+    """A Categorical of 0 and 1 holds labels too, but reads as numbers."""
+    return columns.holds_labels(name) and not set(columns.labels(name).levels) <= {"0", "1", "False", "True"}
 
 
 def _varying(response: Response) -> Response:
@@ -71,7 +70,8 @@ def one_per_row(values: Any, name: str, index: pd.Index, *, aligned: bool) -> pd
         raise InputError(f"There are {len(index):,} rows, but {name} has the shape {shape}. Give one value a row.")
     if aligned and isinstance(values, pd.Series | pd.DataFrame) and not values.index.equals(index):
         raise InputError(
-            f"The data and {name} have different indexes. Align them, or pass {name}.to_numpy() to match rows by position."
+            f"The data and {name} have different indexes. "
+            f"Align them, or pass {name}.to_numpy() to match rows by position."
         )
     return (pd.Series(values) if len(shape) == 1 else pd.DataFrame(values).iloc[:, 0]).set_axis(index)
 

@@ -10,7 +10,6 @@ from hsstan.design.transforms import check_expression
 from hsstan.errors import InputError
 
 MAX_TERMS = 1_000_000
-WRAPPERS = ("Surv", "Trials")  # responses of two columns
 
 
 @dataclass(frozen=True)
@@ -60,11 +59,12 @@ def expand(formula: str, columns: Sequence[str], weights: str | None = None) -> 
             f"The left of '~' must be one column, or a function of columns such as log(y) or I(a - b), "
             f"not {label(response)!r}."
         )
-    two_columns = isinstance(response, Call) and response.function in WRAPPERS and len(response.arguments) == 2
-    for part in (
-        response.arguments if two_columns and isinstance(response, Call) and not response.keywords else [response]
-    ):
-        check_expression(part)
+    match response:
+        case Call("Surv" | "Trials", (first, second), ()):
+            check_expression(first)
+            check_expression(second)
+        case _:
+            check_expression(response)
     used = {*columns_in(response), *_used(right), weights}
     expander = _Expander([name for name in columns if name not in used])
     terms = expander.terms(right, top=True)
@@ -118,7 +118,8 @@ class _Expander:
                 return {}
             case Call("free" | "grouped" | "offset"):
                 raise InputError(
-                    f"{label(node)}: write free(a + b), grouped(a + b) or offset(a) with one argument, and add an offset with '+'."
+                    f"{label(node)}: write free(a + b), grouped(a + b) or offset(a) with one argument, "
+                    "and add an offset with '+'."
                 )
             case Constant(1) if top:
                 return {}
@@ -135,14 +136,10 @@ class _Expander:
 
     def _varying(self, node: Node) -> tuple[bool, tuple[Term, ...]]:
         """The left of a bar: whether it has an intercept, and its slopes."""
-        summed = isinstance(node, Chain) and node.operators[0] in ("+", "-")
-        parts = (
-            zip(("+", *node.operators), node.operands, strict=True)
-            if summed and isinstance(node, Chain)
-            else [("+", node)]
-        )
+        if not (isinstance(node, Chain) and node.operators[0] in ("+", "-")):
+            node = Chain((node,), ())
         intercept, slopes = True, _Terms()
-        for sign, part in parts:
+        for sign, part in zip(("+", *node.operators), node.operands, strict=True):
             match sign, part:
                 case ("+", Constant(0) | Call("-", (Constant(1),))) | ("-", Constant(1)):
                     intercept = False
@@ -211,7 +208,8 @@ def _groups(node: Node) -> list[tuple[str, ...]]:
                 nested = [tuple(dict.fromkeys(own)) for own in itertools.accumulate(own[0] for own in parts)]
                 return nested if "/" in operators else nested[-1:]
     raise InputError(
-        f"A group is a column, a:b, or a/b for b nested in a, not {label(node)}. For crossed groups, add (1 | a) + (1 | b)."
+        f"A group is a column, a:b, or a/b for b nested in a, not {label(node)}. "
+        "For crossed groups, add (1 | a) + (1 | b)."
     )
 
 

@@ -135,7 +135,7 @@ class Fit:
         missing
             ``"drop"`` gives NaN for an incomplete row, and ``"error"`` refuses it. By default, as in the fit.
         seed
-            For the noise of ``kind="response"`` and of new groups. By default the fit's own, so that repeated calls agree.
+            For the noise of ``kind="response"`` and of new groups. By default the fit's own, so that calls agree.
         """
         request = prediction.Request.checked(self._record, kind, times, seed)
         rows = new_rows(self._record, data, missing, new_groups, needs_totals=kind == "response")

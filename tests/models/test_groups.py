@@ -55,7 +55,7 @@ def test_new_groups_are_refused_by_name_or_drawn_afresh(mixed_fit, tmp_path):
     known = mixed_study()[:3]
     assert_allclose(mixed_fit.predict(known[::-1].astype({"rater": float})), mixed_fit.predict()[:3][::-1])
     new = known.iloc[[0, 0, 0, 0]].assign(rater=["zed", "zed", "yan", known.rater[0]])
-    with pytest.raises(InputError, match="'rater' has the level 'yan', 'zed'.*new_groups='sample'"):
+    with pytest.raises(InputError, match=r"'rater' has the level 'yan', 'zed'.*new_groups='sample'"):
         mixed_fit.predict(new)
     draws, posterior = mixed_fit.predict_draws(new, new_groups="sample"), mixed_fit.idata.posterior
     assert_array_equal(draws[:, 0], draws[:, 1])

@@ -199,6 +199,6 @@ def test_a_gaussian_gradient_sees_no_more_rows_as_the_data_grow(rng):
     for n in (50, 200_000):
         problem = simulated(rng, (n, 2, 5), hsstan.Gaussian(), PRIORS[0])
         pilot = fit_pilot(problem)
-        assert Regression(problem, pilot, choose_coordinates(problem, pilot)[0]).data()["X"].shape == (9, 5)
+        assert Regression(problem, pilot, choose_coordinates(problem, pilot)[0]).data()["X"].shape == (9, 8)
         rows = np.sqrt(problem.weights)[:, None] * np.c_[np.ones(n), problem.X, problem.y - problem.offset]
         assert problem.rows.y[-1] ** 2 == pytest.approx(np.linalg.lstsq(rows[:, :-1], rows[:, -1])[1].item())

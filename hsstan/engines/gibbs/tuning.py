@@ -38,7 +38,7 @@ def initial_tuning(target: Target) -> Tuning:
 
 
 def _moves(target: Target) -> Floats:
-    """Rows of (log tau, log slab, log sigma, log(nu - 1), knee). With an infinite knee, every coefficient grows with tau."""
+    """Rows of a direction in the log scales, and a knee. With an infinite knee, every coefficient grows with tau."""
     free_tau, local = len(target.global_law.quantiles) > 0, len(target.local_law.quantiles) > 0
     moves: list[tuple[float, ...]] = []
     if free_tau:

@@ -9,7 +9,8 @@ real shared_lpdf(vector extra, real intercept, data real intercept_scale, array[
 
 /**
  * The asymmetric Laplace density exp(-check(y - eta) / sigma) / sigma, whose q-th quantile is eta
- * (Yu and Moyeed 2001). The check loss of r is |r| / 2 + (q - 1/2) r. Unlike abs, sqrt and square are vectorised.
+ * (Yu and Moyeed 2001). The check loss of r is |r| / 2 + (q - 1/2) r.
+ * Unlike abs, sqrt and square are vectorised.
  * @param Y (y)
  * @param constants (q)
  */
