@@ -1,5 +1,7 @@
 """Every family as a textbook states it, written with NumPy and SciPy alone."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import integrate, special, stats
 
@@ -22,7 +24,9 @@ FAMILIES = [
     CATEGORICAL,
     hsstan.Weibull(),
     COX,
+    replace(COX, tied=True),
 ]
+VISITS = np.array([0, 0.3, 1, 2, 7, 20])
 SHAPE, NU = stats.invgamma(0.4, scale=0.3), stats.gamma(2, scale=10)
 
 
@@ -37,8 +41,16 @@ def any_response(rng, family, n):
         case "gamma":
             return rng.lognormal(size=n)
         case "weibull" | "cox":
-            return np.column_stack([rng.lognormal(0, 1.5, n), np.arange(n) % 3 > 0])
+            return survival_response(family, rng.lognormal(0, 1.5, n), np.arange(n) % 3 > 0)
     return rng.normal(size=n)
+
+
+def survival_response(family, time, event):
+    """Tied times are those of the next visit."""
+    if family.likelihood != "cox_tied":
+        return np.column_stack([time, event])
+    visit = np.searchsorted(VISITS, time).clip(1, len(VISITS) - 1)
+    return np.column_stack([VISITS[visit], event, VISITS[visit - 1]])
 
 
 def _thresholds(family, extra):
@@ -91,6 +103,10 @@ def log_likelihood(family, y, eta, sigma, extra):
             times = stats.weibull_min(shape, scale=np.exp(-eta / shape))
             return np.where(y[:, 1], times.logpdf(y[:, 0]), times.logsf(y[:, 0]))
     hazard, cumulative = _cox_baseline(family, extra, y[:, 0])
+    if family.tied:
+        earlier = _cox_baseline(family, extra, y[:, 2] + 1e-300)[1] * (y[:, 2] > 0)
+        alive, before = np.exp(-np.exp(eta) * [cumulative, earlier])
+        return np.log(np.where(y[:, 1], before - alive, alive))
     return y[:, 1] * np.log(hazard * np.exp(eta)) - cumulative * np.exp(eta)
 
 

@@ -126,7 +126,8 @@ def _outcome(formula: Formula, table: pd.DataFrame, complete: Bools) -> tuple[Re
         used[complete] = weights > 0
     names = list(dict.fromkeys(columns_in(formula.response)))
     own = table.loc[used, names]
-    return read_response(formula.response, Columns(own, names), own), weights[weights > 0], used
+    response, weights = read_response(formula.response, Columns(own, names), own), weights[weights > 0]
+    return replace(response, weights=weights), weights, used
 
 
 def _without_constants(

@@ -24,7 +24,9 @@ def read_response(node: Node, columns: Columns, table: pd.DataFrame) -> Response
                 f"The event {event!r} holds the labels {quoted(levels)}. Name the one that is an event, "
                 f"as in Surv(time, {event} == {levels[-1]!r})."
             )
-        case Call("Surv" | "Trials" | "" as wrapper, (_, _) as parts):
+        case Call("Surv" | "Trials" | "" as wrapper, (first, _) as parts):
+            if isinstance(first, Column):
+                columns.holds_labels(first.name)  # refuses dates and durations
             values = np.column_stack([evaluator.numbers(part) for part in parts])
             return Response(name, values, None, False, wrapper or None, tuple(map(label, parts)), table.index)
     if isinstance(node, Column) and (dtype := table[name].dtype).kind not in "iuf":

@@ -60,16 +60,18 @@ def expand(formula: str, columns: Sequence[str], weights: str | None = None) -> 
             f"not {label(response)!r}."
         )
     match response:
-        case Call("Surv" | "Trials", (first, second), ()):
-            check_expression(first)
-            check_expression(second)
+        case Call("Surv" | "Trials" as wrapper, parts, ()) if len(parts) == 2:
+            outcomes = parts if wrapper == "Surv" else parts[:1]  # a total may be a predictor too
         case _:
-            check_expression(response)
+            parts = outcomes = (response,)
+    for part in parts:
+        check_expression(part)
     used = {*columns_in(response), *_used(right), weights}
     expander = _Expander([name for name in columns if name not in used])
     terms = expander.terms(right, top=True)
-    if frozenset([response]) in terms:
-        raise InputError(f"The response {label(response)!r} is also a predictor. Take it off the right of '~'.")
+    slopes = {frozenset(term.factors) for group in expander.groups for term in group.slopes}
+    if both := [part for part in outcomes if frozenset([part]) in terms or frozenset([part]) in slopes]:
+        raise InputError(f"The response {label(both[0])!r} is also a predictor. Take it off the right of '~'.")
     if not (terms or expander.groups):
         raise InputError("The formula has no predictor. Name one, or use '.' for all other columns.")
     offsets, groups = (tuple(dict.fromkeys(expander.offsets)), tuple(dict.fromkeys(expander.groups)))

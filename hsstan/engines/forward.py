@@ -5,7 +5,7 @@ import numpy as np
 from hsstan.arrays import Floats
 from hsstan.convergence import Diagnostics
 from hsstan.engines.problem import Coefficients, Problem
-from hsstan.engines.report import Conversion, reporter
+from hsstan.engines.report import Conversion, covariance_root, reporter
 from hsstan.engines.rounds import Run
 from hsstan.machine import require_memory
 
@@ -13,7 +13,7 @@ from hsstan.machine import require_memory
 def sample_prior(rng: np.random.Generator, problem: Problem, conversion: Conversion, draws: int) -> Run:
     size = problem.n_predictors * len(problem.free) + problem.n_effects
     require_memory(64.0 * draws * size, f"Making {draws:,} draws of {size:,} coefficients", "Ask for fewer draws.")
-    found = reporter(problem, conversion, [])(rng, draw_prior(rng, problem, draws), {})
+    found = reporter(problem, conversion)(rng, draw_prior(rng, problem, draws), {})
     posterior, stats = ({name: values[None] for name, values in own.items()} for own in (found.posterior, found.stats))
     means = {name: values.mean(axis=0) for name, values in found.averaged.items()}
     # Independent draws are as good as their number.
@@ -39,16 +39,13 @@ def draw_prior(rng: np.random.Generator, problem: Problem, draws: int) -> Coeffi
     )
 
 
-def _draw_effects(rng: np.random.Generator, problem: Problem, draws: int) -> tuple[Floats, Floats, Floats]:
-    sets, pairs = problem.effect_sets, [np.empty((draws, 0))]
-    sds = problem.base.group_scale * np.abs(rng.standard_t(3, (draws, len(sets))))
-    innovations, effects = rng.standard_normal((draws, problem.n_effects)), np.zeros((draws, problem.n_effects))
-    for c, (own, before, _) in enumerate(sets):
-        rest = sds[:, [c]]
-        for earlier, _, after in sets[c - before : c]:
-            # Under LKJ(1), the partial correlations are independent and beta distributed.
-            pairs.append(2 * rng.beta((1 + after) / 2, (1 + after) / 2, (draws, 1)) - 1)
-            effects[:, own] += rest * pairs[-1] * innovations[:, earlier]
-            rest = rest * np.sqrt(1 - pairs[-1] ** 2)
-        effects[:, own] += rest * innovations[:, own]
-    return effects, sds, np.hstack(pairs)
+def _draw_effects(rng: np.random.Generator, problem: Problem, draws: int) -> tuple[Floats, ...]:
+    """The effects, their sds and their partial correlations, which under LKJ(1) are independent betas."""
+    parts: list[tuple[Floats, ...]] = [tuple(np.empty((3, draws, 0)))]
+    for group in problem.groups * problem.n_predictors:
+        shapes = np.array([(run - column) / 2 for run in group.runs for row in range(run) for column in range(row)])
+        sds = problem.base.group_scale * np.abs(rng.standard_t(3, (draws, group.Z.shape[1])))
+        pairs = 2 * rng.beta(shapes, shapes, (draws, len(shapes))) - 1
+        effects = covariance_root(sds, pairs, group.runs) @ rng.standard_normal((*sds.shape, group.n_levels))
+        parts.append((effects.reshape(draws, -1), sds, pairs))
+    return tuple(map(np.hstack, zip(*parts, strict=True)))

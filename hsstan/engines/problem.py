@@ -97,6 +97,11 @@ class Problem:
             owners[:, bundle] = bundle[0]
         return np.unique(owners.ravel(), return_inverse=True)[1]
 
+    @property
+    def bundled(self) -> Bools:
+        """Which shrunk columns share their local scale."""
+        return np.isin(np.arange(np.count_nonzero(~self.free)), np.concatenate([[-1], *self.bundles]))
+
     @cached_property
     def effect_sets(self) -> list[EffectSet]:
         sets, start = [], 0

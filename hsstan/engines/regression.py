@@ -18,7 +18,6 @@ from hsstan.engines.problem import Problem
 from hsstan.engines.processes import Processes, unwind_on_sigterm
 from hsstan.engines.report import Conversion, reporter
 from hsstan.engines.rounds import Plan, Run, Sampler, sample
-from hsstan.engines.twins import find_twins
 from hsstan.families import Gaussian
 from hsstan.progress import Progress
 
@@ -57,13 +56,13 @@ def sample_regression(
     def gibbs() -> Sampler[Any]:
         from hsstan.engines.gibbs.sampler import Gibbs  # numba takes a moment to load
 
-        return Gibbs(problem, reporter(problem, conversion, []), progress)
+        return Gibbs(problem, reporter(problem, conversion), progress)
 
     if chosen == "gibbs":
         return Sampled(sample([gibbs], terms, plan, processes, progress)[0], chosen, code)
     pilot, grain = fit_pilot(problem), choose_grain(problem, plan.threads)
     threads = plan.threads or max(plan.cores // plan.chains, 1)
-    report = reporter(problem, conversion, find_twins(problem, pilot))
+    report = reporter(problem, conversion, pilot)
     with unwind_on_sigterm(), tempfile.TemporaryDirectory(prefix="hsstan-") as folder:
 
         def nuts(program: Program, patience: float) -> Nuts:
@@ -72,7 +71,7 @@ def sample_regression(
         if chosen == "pathfinder":
             program = Regression(problem, pilot, choose_coordinates(problem, pilot)[0], grain)
             executable = Executable(program, Path(folder), processes, progress, threads)
-            return Sampled(approximate(executable, report, plan, processes, progress), chosen, code)
+            return Sampled(approximate(executable, report, plan, processes, progress), chosen, executable.code)
         programs = choose_programs(problem, pilot, grain)
         samplers: list[Callable[[], Sampler[Any]]] = [functools.partial(nuts, *entry) for entry in programs]
         if method == "auto" and not isinstance(programs[-1][0], Marginal) and gibbs_can_sample(problem):

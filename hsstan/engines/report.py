@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from hsstan.arrays import Floats
+from hsstan.engines.pilot import Pilot
 from hsstan.engines.problem import Coefficients, Problem, Report
+from hsstan.engines.shifts import find_shifts, shift_classes
 from hsstan.engines.store import Draws
-from hsstan.engines.twins import Twins, rotate_twins
+from hsstan.engines.twins import find_twins, rotate_twins
 from hsstan.matrices import column_squares
 
 
@@ -31,13 +33,16 @@ class Conversion(NamedTuple):
     units: Floats | float = 1.0  # what standardised values of 1 become, for any intercepts and each coefficient
 
 
-def reporter(problem: Problem, conversion: Conversion, twins: list[Twins]) -> Report:
+def reporter(problem: Problem, conversion: Conversion, pilot: Pilot | None = None) -> Report:
+    """With a pilot fit, each draw first takes the exact steps between modes that NUTS cannot cross."""
+    twins, shifts = (find_twins(problem, pilot), find_shifts(problem, pilot)) if pilot else ([], [])
     free, K = problem.free, problem.n_predictors
     information = column_squares(problem.X, problem.weights)[~free]
     information = np.tile(information * problem.family.information(problem.y, problem.weights), K)
 
     def report(rng: np.random.Generator, draws: Coefficients, stats: dict[str, Floats]) -> Draws:
         rotate_twins(rng, problem, twins, draws)
+        shift_classes(rng, problem, shifts, draws)
         count, noise = len(draws.beta), draws.scales["sigma"][:, None] ** 2 if problem.family.has_sigma else 1.0
         with np.errstate(over="ignore"):
             escaped = information / (information + noise * draws.precision)

@@ -29,12 +29,10 @@ class Twins:
 
 def find_twins(problem: Problem, pilot: Pilot) -> list[Twins]:
     by_predictor = (x.reshape(problem.n_predictors, -1) for x in (pilot.beta, pilot.cavity, pilot.certain))
-    # A bundle's columns cannot trade their scale with others.
-    bundled = (np.bincount(problem.scale_of) > 1)[problem.scale_of[: problem.rows.X.shape[1]]]
     return [
         twins
         for predictor, estimates in enumerate(zip(*by_predictor, strict=True))
-        for twins in _find(predictor, problem.rows.X, bundled, *estimates)
+        for twins in _find(predictor, problem.rows.X, problem.bundled, *estimates)
     ]
 
 
@@ -50,7 +48,7 @@ def _find(predictor: int, X: Floats, bundled: Bools, beta: Floats, cavity: Float
     groups: dict[frozenset[int], Twins] = {}
     # A rotation of a wide group moves all of it, so closer twins within it get groups of their own.
     for floor in (0, 1 - 1e-3, 1 - 1e-6, _EXACT):
-        taken = bundled.copy()
+        taken = bundled.copy()  # these cannot trade their scale
         for leader, correlation in zip(leaders[paired], correlations[paired], strict=True):
             closeness = np.where(taken | taken[leader], 0, np.abs(correlation))
             columns = np.flatnonzero(closeness > max(floor, nearness[leader]))

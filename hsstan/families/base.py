@@ -64,6 +64,10 @@ class Family(ABC):
         return ()
 
     @property
+    def n_predictors(self) -> int:
+        return max(len(self.predictors), 1)
+
+    @property
     def axes(self) -> dict[str, tuple[str, Sequence[str]]]:
         """The name and the labels of the axis of each parameter that is a vector."""
         return {}
@@ -71,6 +75,10 @@ class Family(ABC):
     @abstractmethod
     def encode(self, response: Response) -> tuple[Self, Floats]:
         """Check the response, and return it as numbers with the family that records how it was read."""
+
+    def name_coefficients(self, terms: Sequence[str]) -> list[str]:
+        """One text for each coefficient of these terms."""
+        return [f"{term} [{name}]" for term in terms for name in self.predictors] or list(terms)
 
     def describe(self) -> str:
         return self.name

@@ -11,6 +11,7 @@ from hsstan.arrays import Floats
 from hsstan.errors import quoted
 from hsstan.families.base import Family, Parameters
 from hsstan.families.response import Response
+from hsstan.labels import label_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,10 +20,10 @@ class Categorical(Family):
 
     name = "categorical"
 
-    classes: Sequence[str] = ()  # read from the response
+    classes: Sequence[str] = ()  # the order of the results; by default the response's own
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "classes", tuple(self.classes))
+        object.__setattr__(self, "classes", tuple(map(label_of, self.classes)))
 
     @property
     def linear_name(self) -> str:
@@ -34,7 +35,8 @@ class Categorical(Family):
 
     def encode(self, response: Response) -> tuple[Self, Floats]:
         classes, codes = response.few_classes(self.name)
-        return replace(self, classes=classes), codes.astype(float)
+        ordered = [name for name in dict.fromkeys([*self.classes, *classes]) if name in classes]
+        return replace(self, classes=ordered), np.array([ordered.index(name) for name in classes], float)[codes]
 
     def describe(self) -> str:
         return f"categorical, classes {quoted(self.classes)}"

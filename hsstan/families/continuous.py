@@ -64,6 +64,17 @@ class StudentT(_Continuous):
 
     name = "student_t"
 
+    def encode(self, response: Response) -> tuple[Self, Floats]:
+        y = response.numbers(self.name)
+        values, codes = np.unique(y, return_inverse=True)
+        totals = np.bincount(codes, np.ones(len(y)) * response.weights)
+        if totals.max() > max(totals.sum() / 2, 2):
+            raise InputError(
+                f"{response.name!r} is {values[totals.argmax()]:g} in over half of the rows, and a Student-t would "
+                "call the rest outliers. Use family='ordinal', or model apart whether a row has that value."
+            )
+        return self, y
+
     def describe_priors(self) -> list[str]:
         return [f"nu gamma({_NU_SHAPE:g}, {_NU_RATE:g}) above 1"]
 

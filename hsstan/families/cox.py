@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy import interpolate
+from scipy import interpolate, special
 
 from hsstan.arrays import Floats
 from hsstan.families.base import Parameters, exponential
@@ -15,7 +15,8 @@ from hsstan.families.survival import Survival
 
 _MOST_KNOTS = 12
 _FIRST_SD, _WALK_SD = 1.5, 1.5  # of the log slope: in the middle, and of its change from one end to the other
-_NODES, _SHARES = np.polynomial.legendre.leggauss(6)
+_NODES, _SHARES = np.polynomial.legendre.leggauss(4)
+_TIED_SHARE, _TIED_EVENTS = 0.05, 5  # at one time
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +26,8 @@ class Cox(Survival):
     The spline's slope is linear between knots at quantiles of the event times, and constant beyond them, as a
     Weibull's is everywhere. Its values at the knots are the parameter ``baseline``, whose log is a random walk.
     The data say nothing of times past ``horizon``, the longest of theirs, so means and draws stop there.
+
+    Where the times are ``tied``, as at visits, an event fell after the time before its own, which is y's last column.
     """
 
     name = "cox"
@@ -32,9 +35,14 @@ class Cox(Survival):
     # Read from the response.
     knots: Sequence[float] = field(default=(), repr=False)
     horizon: float = field(default=0.0, repr=False)
+    tied: bool = field(default=False, repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "knots", tuple(map(float, self.knots)))
+
+    @property
+    def likelihood(self) -> str:
+        return self.name + "_tied" * self.tied
 
     @property
     def axes(self) -> dict[str, tuple[str, Sequence[str]]]:
@@ -42,15 +50,20 @@ class Cox(Survival):
 
     def encode(self, response: Response) -> tuple[Self, Floats]:
         y = super().encode(response)[1]
-        times, distinct = y[y[:, 1] == 1, 0], np.unique(y[y[:, 1] == 1, 0])
-        count = min(round(len(times) ** (1 / 3)) + 1, _MOST_KNOTS, (len(distinct) + 1) // 2)
+        (times, codes), events = np.unique(y[:, 0], return_inverse=True), y[:, 1] * response.weights
+        at_each = np.bincount(codes, events)
+        if tied := bool(at_each.max() >= max(_TIED_SHARE * events.sum(), _TIED_EVENTS)):
+            y = np.column_stack([y, np.minimum(np.append(0, times)[codes], y[:, 0] * (1 - 1e-6))])
+        # Exact times with a knot each would let the hazard spike at every one of them.
+        count = min(round(events.sum() ** (1 / 3)) + 1, _MOST_KNOTS, (np.count_nonzero(at_each) + 1) // (2 - tied))
         # Closer together at the ends, where the quantiles lie far apart in log time.
         shares = 0.5 - 0.49 * np.cos(np.linspace(0, np.pi, count)) if count > 1 else [0.5]
-        knots = np.unique(np.quantile(times, shares, method="inverted_cdf"))
-        return replace(self, knots=knots.tolist(), horizon=float(y[:, 0].max())), y
+        knots = np.unique(np.quantile(y[:, 0], shares, weights=events, method="inverted_cdf"))
+        return replace(self, knots=knots.tolist(), horizon=float(times[-1]), tied=tied), y
 
     def describe(self) -> str:
-        return f"cox (proportional hazards; a spline baseline with {len(self.knots)} knots)"
+        ties = "; tied times, so each event fell after the time before" * self.tied
+        return f"cox (proportional hazards; a spline baseline with {len(self.knots)} knots{ties})"
 
     def describe_priors(self) -> list[str]:
         return ["baseline log-normal random walk"]
@@ -58,6 +71,25 @@ class Cox(Survival):
     def baseline(self, log_time: Floats, parameters: Parameters) -> tuple[Floats, Floats]:
         splines, integrals = self._basis(log_time)
         return parameters["baseline"] @ integrals.T, parameters["baseline"] @ splines.T
+
+    def log_likelihood(self, y: Floats, eta: Floats, parameters: Parameters) -> Floats:
+        if not self.tied:
+            return super().log_likelihood(y, eta, parameters)
+        earlier, own = self._cumulative(y, eta, parameters)
+        return np.where(y[:, 1], np.log(1e-300 - np.expm1(earlier - own)) - earlier, -own)
+
+    def derivatives(self, y: Floats, eta: Floats, parameters: Parameters) -> tuple[Floats, Floats]:
+        if not self.tied:
+            return super().derivatives(y, eta, parameters)
+        earlier, own = self._cumulative(y, eta, parameters)
+        slope = 1 / special.exprel(own - earlier)
+        bend = np.maximum(slope * (own - earlier + slope - 1), 0)
+        return np.where(y[:, 1], slope - earlier, -own), np.where(y[:, 1], earlier + bend, own)
+
+    def _cumulative(self, y: Floats, eta: Floats, parameters: Parameters) -> tuple[Floats, Floats]:
+        """The cumulative hazard at the time before each row's own, and at its own."""
+        earlier, own = (exponential(eta + self.baseline(logs, parameters)[0]) for logs in _log_bounds(y))
+        return earlier * (y[:, 2] > 0), own
 
     def mean(self, eta: Floats, parameters: Parameters) -> Floats:
         """The restricted mean: the area under the survival curve, by Gauss-Legendre panels in log time."""
@@ -92,6 +124,8 @@ class Cox(Survival):
         return rng.standard_normal((draws, len(self.knots)))
 
     def stan_columns(self, y: Floats) -> Floats:
+        if self.tied:
+            return np.column_stack([y[:, 1], y[:, 2] > 0, *(self._basis(logs)[1] for logs in _log_bounds(y))])
         return np.column_stack([y[:, 1], *self._basis(np.log(y[:, 0]))])
 
     def stan_constants(self, y: Floats, weights: Floats) -> Floats:
@@ -116,3 +150,8 @@ class Cox(Survival):
         """The B-splines, and their integrals from the middle knot."""
         splines, integrals = self._splines
         return splines(log_time), integrals(log_time) - integrals(np.log(self.knots[len(self.knots) // 2]))
+
+
+def _log_bounds(y: Floats) -> Floats:
+    """Of the time before each row's own, and of its own. The first time has none before it, and stands for both."""
+    return np.log([np.where(y[:, 2] > 0, y[:, 2], y[:, 0]), y[:, 0]])

@@ -50,7 +50,8 @@ class Ordinal(Family):
         if unknown := [name for name in found if name not in classes]:
             raise InputError(f"{response.name!r} has {quoted(unknown)}, which the Ordinal's classes lack. Add them.")
         y = np.array([classes.index(name) for name in found])[codes]
-        middle = np.abs(np.bincount(y).cumsum()[:-1] - len(y) / 2).argmin()
+        totals = np.bincount(y, np.ones(len(y)) * response.weights).cumsum()
+        middle = np.abs(totals[:-1] - totals[-1] / 2).argmin()
         return replace(self, classes=classes, middle=int(middle)), y.astype(float)
 
     def describe(self) -> str:
@@ -108,7 +109,7 @@ class Ordinal(Family):
 
 def _own_order(response: Response, found: Sequence[str]) -> Sequence[str]:
     try:
-        return found if response.ordered or len(found) == 2 else sorted(found, key=float)
+        return found if response.ordered or list(found) == ["False", "True"] else sorted(found, key=float)
     except ValueError:
         raise InputError(
             f"The classes of {response.name!r} have no order. Give it, from lowest to highest, as in "

@@ -24,6 +24,7 @@ class Response:
     wrapper: str | None = None
     parts: tuple[str, ...] = ()
     index: pd.Index | None = None
+    weights: Floats | float = 1.0
 
     def numbers(self, family: str) -> Floats:
         """The one column of numbers that ``family`` needs."""

@@ -37,8 +37,11 @@ class Survival(Family):
         response.refuse((event != 0) & (event != 1), event, "An event is 1 and a censored time 0", remedy, part=1)
         if not event.any():
             raise InputError(f"{response.parts[1]!r} has no event: all {len(event):,} rows are censored. {remedy}")
-        if np.ptp(time) == 0:
-            raise InputError(f"Every time in {response.name} is the same. Use family='bernoulli' for the event alone.")
+        if time[event == 1].min() == time.max():
+            raise InputError(
+                f"Every event in {response.name} is at the last time, {time.max():g}, so the hazard has no shape to "
+                "estimate. Use family='bernoulli' for the event alone."
+            )
         return self, np.column_stack([time, event])
 
     def location(self, y: Floats, offset: Floats, weights: Floats) -> float:

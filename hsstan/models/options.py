@@ -18,16 +18,17 @@ class Options:
     family: Family | str | None
     prior: Prior | None
     base_priors: BasePriors | None
-    method: str
-    chains: int
     draws: int | None
-    min_ess: float
     seed: int | None
-    cores: int | None
-    threads: int | None
     missing: str
     standardize: bool
-    progress: bool
+    # The rest steer the chains, so prior draws leave them alone.
+    method: str = "auto"
+    chains: int = 1
+    min_ess: float = 1
+    cores: int | None = None
+    threads: int | None = None
+    progress: bool = False
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, METHODS)

@@ -35,9 +35,7 @@ def prior_predictive(
     The result has a fit's methods: ``predict_draws(kind="response")`` gives simulated responses, and ``summary()``
     the prior of each effect. The response only sets the priors' centre and scale. Nothing is compiled.
     """
-    options = Options(
-        family, prior, base_priors, "auto", 1, draws, 400, seed, 1, None, missing, standardize, progress=False
-    )
+    options = Options(family, prior, base_priors, draws, seed, missing, standardize)
     plan, design = options.plan(), formula_design(formula, data, missing, weights)
     problem, units = standardise(design, family, prior, base_priors, standardize)
     run = sample_prior(np.random.default_rng(plan.seed), problem, units.conversion(), plan.budget)

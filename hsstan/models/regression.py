@@ -89,7 +89,7 @@ def fit(
         For a formula, data or options that cannot be used, before anything compiles.
     """
     options = Options(
-        family, prior, base_priors, method, chains, draws, min_ess, seed, cores, threads, missing, standardize, progress
+        family, prior, base_priors, draws, seed, missing, standardize, method, chains, min_ess, cores, threads, progress
     )
     return _fit(formula_design(formula, data, missing, weights), options)
 
@@ -132,7 +132,7 @@ def fit_matrix(
         Labels for the columns of an array. By default x0, x1, ...
     """
     options = Options(
-        family, prior, base_priors, method, chains, draws, min_ess, seed, cores, threads, missing, standardize, progress
+        family, prior, base_priors, draws, seed, missing, standardize, method, chains, min_ess, cores, threads, progress
     )
     return _fit(matrix_design(X, y, free, names, missing, weights, grouped), options)
 
@@ -151,8 +151,7 @@ def _fit(design: Design, options: Options) -> Fit:
         require_room(problem, plan, method)
         notes = screen(design, problem, labels)
         _warn(notes, DataWarning)
-        if classes := problem.family.predictors:
-            labels = [f"{label} [{name}]" for label in labels for name in classes]
+        labels = problem.family.name_coefficients(labels)
         sampled = sample_regression(
             problem, options.method, units.conversion(), labels, plan, Progress(options.progress)
         )

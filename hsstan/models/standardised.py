@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hsstan.arrays import Floats
+from hsstan.arrays import Floats, Ints
 from hsstan.design import screening
 from hsstan.design.design import Design
 from hsstan.design.grouping import INTERCEPT, Grouping, GroupRows
@@ -52,12 +52,28 @@ def _require_suitable(design: Design, family: Family, y: Floats) -> None:
         raise InputError(f"The response {design.response.name!r} equals the offset, so nothing is left to fit.")
     if family.predictors and design.offset.any():
         raise InputError("An offset would be added to every class, and so have no effect. Take it out of the formula.")
-    for grouping in design.groupings:
-        if family.has_sigma and len(grouping.levels) == len(y) == design.weights.sum():
+    width = 1 + len(design.recipe.free()) + sum(len(own.levels) * len(own.labels()) for own in design.groupings)
+    if family.has_sigma and design.weights.sum() > len(y) + 1 and width >= len(y):
+        raise InputError(
+            f"The weights count {len(y):,} rows as {design.weights.sum():,.6g}, and the model has enough terms to fit "
+            "them exactly, which leaves no noise to estimate. Scale the weights to add up to the number of rows."
+        )
+    for grouping, rows in zip(design.groupings, design.groups, strict=True):
+        if family.has_sigma and len(grouping.levels) == len(y):
             raise InputError(
                 f"Each row has its own level of the group {grouping.name!r}, so its effects cannot be told from the "
                 "noise. Take it out of the formula."
             )
+        if family.has_sigma and INTERCEPT in grouping.labels() and _is_constant_within(rows.codes, y - design.offset):
+            raise InputError(
+                f"The response {design.response.name!r} has one value for each level of {grouping.name!r}, so no noise "
+                "is left to estimate. Keep one row for each level, and take the group out of the formula."
+            )
+
+
+def _is_constant_within(codes: Ints, y: Floats) -> bool:
+    first = np.unique(codes, return_index=True)[1]
+    return bool(np.abs(y - y[first][codes]).max() < _EXACT * np.ptp(y))
 
 
 def _group_scaling(grouping: Grouping, rows: GroupRows, weights: Floats, scale_columns: bool) -> Floats:

@@ -25,7 +25,7 @@ class Units:
         return self.y_scale if self.family.has_sigma else 1.0
 
     def conversion(self) -> Conversion:
-        K = max(len(self.family.predictors), 1)
+        K = self.family.n_predictors
         units = np.append(np.ones(K * self.family.has_intercept), np.repeat(1 / self.columns.scale, K))
         return Conversion(self._restore, self._eta_scale * units)
 

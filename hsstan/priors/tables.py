@@ -28,6 +28,10 @@ class Table(NamedTuple):
         """The log scale with the same rank as this standard normal value."""
         return np.asarray(np.interp(score, _SCORES, self.quantiles))
 
+    def log_density_at(self, u: Floats) -> Floats:
+        knots = np.linspace(-self.reach, self.reach, len(self.log_density))
+        return np.interp(np.arcsinh((u - self.centre) / self.width), knots, self.log_density, IMPOSSIBLE, IMPOSSIBLE)
+
     def sd(self) -> float:
         return float(np.sqrt(np.cov(self.quantiles, aweights=np.exp(-0.5 * _SCORES**2), ddof=0)))
 

@@ -51,8 +51,13 @@ class Request:
         return list(family.classes) if per_class and isinstance(family, Categorical | Ordinal) else []
 
 
-def _predictions(record: Record, rows: NewRows, request: Request) -> Iterator[tuple[Ints, Floats, Floats]]:
-    """Block by block: positions, draws of the expected value, and draws of what was asked for."""
+def _predictions(
+    record: Record, rows: NewRows, request: Request, *, means: bool
+) -> Iterator[tuple[Ints, Floats, Floats]]:
+    """Block by block: positions, draws of the expected value, and draws of what was asked for.
+
+    Without ``means``, a new response comes with its linear predictor instead, since an expected time is costly.
+    """
     family, parameters, X = record.model.family, record.parameters, rows.X[:100]
     # Keyed by the rows too, so that predictions made in batches have independent noise.
     keys = [X] if isinstance(X, np.ndarray) else [np.concatenate([X.data, X.indices, X.indptr])]
@@ -62,7 +67,7 @@ def _predictions(record: Record, rows: NewRows, request: Request) -> Iterator[tu
     reference = _typical_eta(record) if request.kind == "hazard_ratio" else 0.0
     outputs = max(len(request.times), len(request.classes(family)), 1)
     for part, eta in linear_predictors(record, rows, request.seed, outputs):
-        if request.kind == "link":
+        if request.kind == "link" or (request.kind == "response" and not means):
             expected = eta
         elif request.kind == "hazard_ratio":
             with np.errstate(over="ignore"):
@@ -89,7 +94,7 @@ def prediction_table(record: Record, rows: NewRows, request: Request, level: flo
     classes, times, family = request.classes(record.model.family), request.times, record.model.family
     columns = pd.MultiIndex.from_product([_COLUMNS, times], names=[None, "time"]) if len(times) else classes or _COLUMNS
     values = np.full((len(rows.index), len(columns)), np.nan)
-    for positions, expected, draws in _predictions(record, rows, request):
+    for positions, expected, draws in _predictions(record, rows, request, means=True):
         bounds = np.empty(0) if classes else interval(draws, level, discrete=request.kind == "response")
         values[positions] = np.column_stack([expected.mean(axis=0), *bounds])
     is_linear = (request.kind == "link" or family.has_sigma) and not (classes or rows.groups)
@@ -107,6 +112,6 @@ def empty_draws(record: Record, n_rows: int, last: int = 0) -> Floats:
 def prediction_draws(record: Record, rows: NewRows, request: Request) -> Floats:
     last = 0 if request.kind == "response" else len(request.times) + len(request.classes(record.model.family))
     values = empty_draws(record, len(rows.index), last)
-    for positions, _, draws in _predictions(record, rows, request):
+    for positions, _, draws in _predictions(record, rows, request, means=False):
         values[:, positions] = draws
     return values

@@ -80,7 +80,7 @@ class Record:
 
     @property
     def n_predictors(self) -> int:
-        return max(len(self.model.family.predictors), 1)
+        return self.model.family.n_predictors
 
     @property
     def intercepts(self) -> Floats:

@@ -9,6 +9,7 @@ import pandas as pd
 from hsstan.arrays import Floats, blocks
 from hsstan.design.grouping import INTERCEPT
 from hsstan.errors import InputError, check_choice, check_level
+from hsstan.families import Family
 from hsstan.mixing import ess_tail, flat_draws, measure_mixing
 from hsstan.results.axes import GroupNames
 from hsstan.results.record import Record
@@ -44,15 +45,19 @@ def row_labels(record: Record) -> pd.Index:
     family, terms = record.model.family, record.model.terms
     if family.predictors:
         return pd.MultiIndex.from_product([[INTERCEPT, *terms], family.predictors], names=["term", "class"])
-    leading = [INTERCEPT] if family.has_intercept else [f"(Threshold {gap})" for gap in family.axes["thresholds"][1]]
-    return pd.Index([*leading, *terms], name="term")
+    return pd.Index([*intercept_labels(family), *terms], name="term")
+
+
+def intercept_labels(family: Family) -> list[str]:
+    if family.has_intercept:
+        return family.name_coefficients([INTERCEPT])
+    return [f"(Threshold {gap})" for gap in family.axes["thresholds"][1]]
 
 
 def plain_labels(record: Record, positions: Iterable[int]) -> list[str]:
     """One text for each of these coefficients."""
-    terms, classes = record.model.terms, record.model.family.predictors
     found = (divmod(position, record.n_predictors) for position in positions)
-    return [f"{terms[term]} [{classes[own]}]" if classes else terms[term] for term, own in found]
+    return [record.model.family.name_coefficients([record.model.terms[term]])[own] for term, own in found]
 
 
 def coefficient_table(record: Record, level: float, *, per_sd: bool, exponentiate: bool) -> pd.DataFrame:

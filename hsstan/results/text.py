@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from hsstan.design.grouping import INTERCEPT
 from hsstan.errors import listing
 from hsstan.families import Survival
 from hsstan.labels import shortened
@@ -14,11 +13,11 @@ from hsstan.results.record import Record
 from hsstan.results.summary import (
     COLUMNS,
     describe_terms,
+    intercept_labels,
     interval,
     largest_terms,
     parameter_table,
     plain_labels,
-    row_labels,
 )
 
 _WIDTH, _SHOWN, _LEVEL = 100, 10, 0.9
@@ -57,7 +56,7 @@ def _facts(record: Record) -> Iterator[tuple[str, str]]:
     yield "Family", model.family.describe()
     dropped = f" ({model.n_dropped:,} with missing values dropped)" * bool(model.n_dropped)
     weighted = f", with a total weight of {record.weights.sum():,.6g}" * bool((record.weights != 1).any())
-    events = f", {record.y[:, 1].sum():,.0f} events" if isinstance(model.family, Survival) else ""
+    events = f", {record.weights @ record.y[:, 1]:,.0f} events" if isinstance(model.family, Survival) else ""
     bundles = f" ({len(grouped):,} grouped terms)" if (grouped := model.recipe.bundles()) else ""
     columns = f"{len(model.terms) - n_free:,} shrunk{bundles} and {n_free:,} free columns"
     yield "Data", f"{len(record.y):,} rows{dropped}{weighted}{events}; {columns}"
@@ -91,11 +90,8 @@ def _facts(record: Record) -> Iterator[tuple[str, str]]:
 
 def _effects(record: Record) -> tuple[str, pd.DataFrame]:
     total, shown, leading = len(record.means), largest_terms(record, _SHOWN), describe_terms(record, None, _LEVEL).T
-    labels = (
-        row_labels(record)[: len(leading)] if len(leading) > 1 or not record.model.family.has_intercept else [INTERCEPT]
-    )
     others = [
-        pd.DataFrame(leading, ["{} [{}]".format(*own) if isinstance(own, tuple) else own for own in labels], COLUMNS),
+        pd.DataFrame(leading, intercept_labels(record.model.family), COLUMNS),
         parameter_table(record, _LEVEL).rename("({})".format),
     ]
     largest = pd.DataFrame(describe_terms(record, shown, _LEVEL).T, plain_labels(record, shown), COLUMNS)

@@ -49,8 +49,8 @@ def simulate(rng, family, prior, grouped):
         truth |= {f"effects{number}": root @ rng.normal(size=(K, size, group.n_levels)), f"root{number}": root[:, -1]}
     y = family.draw(rng, linear_predictor(problem, truth), truth | {"total": TOTALS})
     if isinstance(family, Survival):
-        censored = np.exp(rng.normal(1, 2, N)).clip(max=likelihoods.COX.horizon / 2)
-        y = np.column_stack([np.minimum(y, censored), y < censored])
+        censored = rng.choice(likelihoods.VISITS[1:], N)
+        y = likelihoods.survival_response(family, np.minimum(y, censored), y < censored)
     return replace(problem, y=np.column_stack([y, TOTALS]) if family.name == "binomial" else y), truth
 
 
@@ -81,7 +81,7 @@ def is_usable(problem):
     y = problem.y.reshape(N, -1)
     if problem.family.has_sigma:
         return True
-    fine = np.ptp(y[:, 0]) > 0 and y.max() < 1e9 and y[:, -1].any()
+    fine = np.ptp(y[:, 0]) > 0 and y.max() < 1e9 and y[:, :2].any(axis=0).all()
     return fine and (y[:, 0].min() > 1e-100 or problem.family.name not in ("gamma", "weibull", "cox"))
 
 

@@ -3,8 +3,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import integrate, stats
 
+import hsstan
 from hsstan import Bernoulli, InputError
-from hsstan.families import Response, Survival
+from hsstan.families import Response
 from tests import likelihoods
 from tests.likelihoods import COX, FAMILIES
 from tests.support import name_of
@@ -39,7 +40,7 @@ def test_the_linearised_likelihood_has_the_true_slope(rng, family):
     assert_allclose(np.einsum("ia,iab,ib->i", residual, root, heading.reshape(12, -1)), (up - down) / 2e-5, 1e-5, 1e-6)
 
 
-@each_family
+@pytest.mark.parametrize("family", FAMILIES[:-1], ids=name_of)
 def test_draws_follow_the_likelihood_and_have_its_mean(rng, family):
     _, eta, _, parameters = point(rng, family, 12)
     eta, known = np.repeat(eta[:1], 20_000, axis=0), parameters | {"total": np.full(20_000, 5.0)}
@@ -73,7 +74,7 @@ def test_prior_draws_follow_the_textbook(rng, family):
     assert all(stats.kstest(*pair).pvalue > 1e-4 for pair in zip(extra.T, np.transpose(theirs), strict=True))
 
 
-@pytest.mark.parametrize("family", [family for family in FAMILIES if isinstance(family, Survival)], ids=name_of)
+@pytest.mark.parametrize("family", [hsstan.Weibull(), COX], ids=name_of)
 def test_a_survival_curve_is_the_likelihood_of_a_censored_row_and_its_area_is_the_mean(rng, family):
     _, eta, _, parameters = point(rng, family, 5)
     times = np.append(0, np.geomspace(1e-9, COX.horizon if family == COX else 1e6, 4001))

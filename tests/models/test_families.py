@@ -162,6 +162,33 @@ def test_the_unit_of_time_changes_no_hazard_ratio(name):
     assert_allclose(days.predict(times=73), years.predict(times=0.2), atol=0.03)
 
 
+def test_cox_reads_tied_times_as_visits():
+    data = study("cox").assign(y=lambda data: np.ceil(data.y / 60), event=lambda data: data.event * (data.y < 4))
+    result, observed = fit_study("cox", data, chains=2), sm.SurvfuncRight(data.y, data.event)
+    assert "tied times" in repr(result)
+    assert_allclose(result.predict(times=observed.surv_times)["mean"].mean(), observed.surv_prob, atol=0.01)
+    # With a row for each visit at risk, it is a binomial regression (Prentice and Gloeckler 1978).
+    rows = pd.concat(
+        [data[data.y >= visit].assign(visit=str(visit), died=data.event * (data.y == visit)) for visit in (1, 2, 3)]
+    )
+    exact = sm.GLM.from_formula(
+        "died ~ a + b + c + visit", rows, family=sm.families.Binomial(sm.families.links.CLogLog())
+    ).fit()
+    assert (np.abs(result.summary()["mean"][1:] - exact.params[-3:]) < 0.25 * exact.bse[-3:]).all()
+
+
+def test_classes_that_pair_up_share_their_effect_between_the_modes():
+    """(1, 0, 0, 1) and (0, -1, -1, 0) fit alike, and the data are symmetric, so each has half of the posterior."""
+    rng = np.random.default_rng(0)
+    half = pd.DataFrame(rng.normal(size=(600, 4))).add_prefix("x")
+    half["y"] = rng.gumbel(np.outer(half.x0, [1, 0, 0, 1])).argmax(axis=1)
+    data = pd.concat([half, half.assign(x0=-half.x0, y=half.y ^ 1)])
+    result = fit("y ~ .", data, family="categorical", chains=2)
+    assert result.diagnostics().iterations <= 2000
+    first = result.idata.posterior["beta"].sel(term="x0").values[..., 0]
+    assert_allclose((first > 0.5 * np.quantile(first, 0.8)).mean(axis=1), 0.5, atol=0.08)
+
+
 def test_ten_times_the_exposure_only_moves_the_intercept():
     data = study("poisson", 300).assign(t=np.linspace(0.5, 2, 300))
     once, tenfold = (fit_study("poisson", data.assign(t=data.t * by), ". + offset(log(t))") for by in (1, 10))
@@ -224,6 +251,10 @@ def spoil(column, value):
         ("categorical", lambda data: data.assign(y="u"), "'y' does not vary: all 40 rows"),
         ("categorical", lambda data: data.assign(y=data.c), "'y' has 40 classes"),
         ("ordinal", lambda data: data.assign(y=["low", "mid", "high", "low"] * 10), "'y' have no order"),
+        ("ordinal", lambda data: data.assign(y=["low", "high"] * 20), "'y' have no order"),
+        ("student_t", lambda data: data.assign(y=data.c.clip(lower=1)), "'y' is 1 in over half"),
+        ("weibull", lambda data: data.assign(y=data.y.mask(data.event == 1, 999)), "at the last time, 999"),
+        ("cox", lambda data: data.assign(y=pd.to_timedelta(data.y, "D")), "'y' holds dates or times"),
         ("poisson", lambda data: data.assign(y=["few", "many"] * 20), "must be numbers, but 'y'"),
     ],
 )
@@ -237,6 +268,9 @@ def test_a_response_that_does_not_suit_its_family(name, change, message):
     ("formula", "options", "message"),
     [
         ("Surv(y, event) ~ a", {"family": "poisson"}, "'cox' or 'weibull'"),
+        ("Surv(y, event) ~ a + y", {}, "'y' is also a predictor"),
+        ("a ~ c + (a | b)", {}, "'a' is also a predictor"),
+        ("I(3 * b) ~ c + (1 | b)", {"family": "gaussian"}, "one value for each level of 'b'"),
         ("Surv(y) ~ a", {}, r"Surv\(time, event\)"),
         ("b ~ a", {"family": "binomial"}, r"Trials\(successes, total\)"),
         ("b ~ a + offset(c)", {"family": "categorical"}, "no effect"),

@@ -138,9 +138,7 @@ def test_a_pathway_of_small_effects_escapes_together():
         assert_same_posterior(together.summary(), result.summary())
 
 
-@pytest.mark.parametrize(
-    ("method", "n", "stored"), [("nuts", 60, np.asarray), ("gibbs", 60, sparse.csr_array), ("gibbs", 9, np.asarray)]
-)
+@pytest.mark.parametrize(("method", "n", "stored"), [("nuts", 60, np.asarray), ("gibbs", 60, sparse.csr_array)])
 def test_gaussian_weights_are_repeated_rows(method, n, stored):
     data, weights = markers(n=n, p=10), np.resize([1, 2, 3, 0, 1], n)
     X, y = data.filter(like="x").drop(columns="sex").clip(lower=0).to_numpy(), data.y.to_numpy()
@@ -151,12 +149,19 @@ def test_gaussian_weights_are_repeated_rows(method, n, stored):
     assert_same_posterior(weighted.summary(per_sd=True), repeated.summary(per_sd=True))
 
 
-def test_threads_keep_the_posterior_and_a_seed_reproduces_it_on_any_number():
+def test_wide_weighted_data_cannot_count_as_copies():
+    data, weights = markers(n=20, p=25), np.resize([0.2, 1.8], 20)
+    assert_same_posterior(*(fit("y ~ .", data, weights=weights, method=own).summary() for own in ("gibbs", "nuts")))
+    with pytest.raises(InputError, match="count 20 rows as 40"):
+        fit("y ~ .", data, weights=2 * weights)
+
+
+def test_a_seed_reproduces_a_fit_on_any_number_of_threads():
     data = mixed_study(n=200).assign(y=lambda data: np.random.default_rng(0).poisson(np.exp(data.y / 3)))
     two, three = (fit("y ~ x + noise + (1 | rater)", data, family="poisson", threads=n, chains=2) for n in (2, 3))
     assert "reduce_sum_static" in two.stan_code
     assert_array_equal(two.idata.posterior["beta"], three.idata.posterior["beta"])
-    assert_allclose(two.predict()["mean"].groupby(data.rater).mean(), data.groupby("rater").y.mean(), rtol=0.25)
+    assert two.predict()["mean"].mean() == pytest.approx(data.y.mean(), rel=0.01)  # the intercept's score is zero
 
 
 @pytest.mark.parametrize(

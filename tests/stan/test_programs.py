@@ -175,6 +175,14 @@ def test_group_effects_and_threads_have_the_textbook_density(rng, tmp_path, fami
     assert_equal_up_to_a_constant(rng, program, textbook_regression, tmp_path)
 
 
+@pytest.mark.parametrize("family", [hsstan.Bernoulli(), hsstan.Poisson()], ids=name_of)
+def test_threads_on_the_fused_functions_have_the_textbook_density(rng, tmp_path, family):
+    problem = replace(simulated(rng, SHAPES[0], family, PRIORS[0]), weights=np.ones(40))
+    program = regression_program(rng, problem, grain=7)
+    assert "return fused_lupdf" in program.code()
+    assert_equal_up_to_a_constant(rng, program, textbook_regression, tmp_path)
+
+
 @pytest.mark.parametrize("prior", [PRIORS[0], hsstan.DirichletLaplace(a=0.5)], ids=name_of)
 @pytest.mark.parametrize("shape", SHAPES[:-1], ids=str)
 def test_marginal_has_the_textbook_density(rng, tmp_path, prior, shape):
