@@ -31,7 +31,7 @@ def clean():
     ("name", "content"),
     [
         ("plain.csv", CLEAN.encode()),
-        ("packed.CSV.gz", gzip.compress(CLEAN.encode())),
+        ("packed.CSV.gz", gzip.compress(CLEAN.encode(), mtime=0)),
         ("tabs.tsv", CLEAN.replace(",", "\t").encode()),
         ("mark.csv", CLEAN.encode("utf-8-sig")),
         ("windows.csv", CLEAN.replace("\n", "\r\n").encode("cp1252")),
