@@ -1,10 +1,18 @@
 import matplotlib
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 from tests import support
 
 matplotlib.use("agg")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_blas_thread():
+    """The workers have the CPUs already."""
+    with threadpool_limits(1, "blas"):
+        yield
 
 
 @pytest.fixture

@@ -67,6 +67,9 @@ def _cox_baseline(family, extra, time):
     # The trapezoid rule is exact, on a grid with every knot.
     grid = np.union1d(knots, np.log(time))
     area = integrate.cumulative_trapezoid(np.interp(grid, knots, slopes), grid, initial=0)
+    if family.tied:
+        steps = slopes[(np.searchsorted(knots, grid[:-1], "right") - 1).clip(0)]
+        area = np.append(0, np.cumsum(steps * np.diff(grid)))
     cumulative = np.exp(np.interp(np.log(time), grid, area) - np.interp(knots[middle], grid, area))
     return cumulative * np.interp(np.log(time), knots, slopes) / time, cumulative
 

@@ -122,10 +122,10 @@ def _outcome(formula: Formula, table: pd.DataFrame, complete: Bools) -> tuple[Re
     """The response and the weights of the complete rows that have any weight, and which rows those are."""
     used, weights = complete.copy(), np.ones(complete.sum())
     if (name := formula.weights) is not None:
-        weights = read_weights(name, Columns(table.loc[complete, [name]], [name]), table.index[complete])
+        weights = read_weights(name, Columns(table[[name]][complete], [name]), table.index[complete])
         used[complete] = weights > 0
     names = list(dict.fromkeys(columns_in(formula.response)))
-    own = table.loc[used, names]
+    own = table[names][used]
     response, weights = read_response(formula.response, Columns(own, names), own), weights[weights > 0]
     return replace(response, weights=weights), weights, used
 

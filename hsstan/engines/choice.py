@@ -59,11 +59,10 @@ def choose_method(problem: Problem, method: str, threads: int | None = None) -> 
     if method != "auto" or obstacle:
         return "nuts" if method == "auto" else method
     (n, p), sparse = problem.X.shape, isinstance(problem.X, CentredSparse) and not problem.rotates
-    rare = (
-        not problem.family.has_sigma
-        and n > p
-        and abs(problem.family.mean(problem.intercept_location, {})[0] - 0.5) > 0.5 - _RARE
+    rate = (
+        0.5 if problem.family.has_sigma else problem.weights @ problem.y.reshape(n, -1)[:, 0] / _trials(problem).sum()
     )
+    rare = n > p and min(rate, 1 - rate) < _RARE
     large = (p >= _GIBBS_COLUMNS and not rare) or (problem.n_rows * p >= _GIBBS_CELLS and (threads or 1) == 1)
     return "gibbs" if sparse or large or _has_tiny_shape(problem) else "nuts"
 

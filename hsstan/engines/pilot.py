@@ -64,7 +64,10 @@ def fit_pilot(problem: Problem) -> Pilot:
     (ridge, sigma), (centre, variance) = _best_ridge(problem), unshrunk_prior(problem)
     k, tau, slab = len(centre), ridge**0.5, max(ridge**0.5, slab_prior.scale)
     centre, variance = np.pad(centre, (0, p)), np.append(variance, np.full(p, ridge))
-    mean, effects, spreads = centre, np.zeros(problem.n_effects), Spreads(*np.zeros((3, len(sets))))
+    mean, effects, spreads = centre.copy(), np.zeros(problem.n_effects), Spreads(*np.zeros((3, len(sets))))
+    # Newton steps would take a shape or nu to the noise that is left after overfitting, so it is held there.
+    if has_dispersion := k > problem.rows.U.shape[1] * problem.n_predictors and not problem.family.extra_shifts_eta:
+        variance[k - 1] = 1e-12
     for sweep in range(_MOST_SWEEPS):
         quadratic = expand(problem, mean[:k], mean[k:], effects, sigma)
         A, target, precision = quadratic.A, quadratic.target - quadratic.A @ centre, spreads.precision(sets)
@@ -82,11 +85,14 @@ def fit_pilot(problem: Problem) -> Pilot:
         if p:
             tau, matched, slab = _update_scales(cavity, pull, problem.global_scale * sigma, tau, slab, slab_prior)
             variance[k:] = np.sqrt(variance[k:] * matched)
+        # As in generalised cross-validation. The usual RSS / (n - df) sinks to zero on wide data.
+        n, used = problem.observations, (1 - kappa).sum() + spreads.resolved.sum()
+        inflation = (n / max(n - used, 1e-6)) ** (0.5 if sets and n > len(mean) else 1)
         if problem.family.has_sigma:
-            # As in generalised cross-validation. The usual RSS / (n - df) sinks to zero on wide data.
-            n, used = problem.observations, (1 - kappa).sum() + spreads.resolved.sum()
-            noise = _noise(problem, mean[:k], problem.eta(mean[:k], mean[k:], effects))
-            sigma = max(noise * (n / max(n - used, 1e-6)) ** (0.5 if sets and n > len(mean) else 1), 1e-12)
+            sigma = max(inflation * _noise(problem, mean[:k], problem.eta(mean[:k], mean[k:], effects)), 1e-12)
+        if has_dispersion:
+            eta = problem.eta(mean[:k], mean[k:], effects)
+            mean[k - 1] = centre[k - 1] = _dispersion(problem, mean[:k], eta, sigma, inflation)
         if sweep + 1 >= min(_SWEEPS, 6 + p // 4) and gain < 1:
             break
     return Pilot(mean[:k], mean[k:], 1 / variance[k:], cavity, quadratic, tau, slab, sigma, effects, spreads)
@@ -102,6 +108,19 @@ def _noise(problem: Problem, theta: Floats, eta: Floats) -> float:
         return -float(problem.log_likelihood(eta, problem.parameters(theta, size * np.exp(log_ratio))))
 
     return float(size * np.exp(optimize.fminbound(loss, -14, 1, xtol=0.03)))
+
+
+def _dispersion(problem: Problem, theta: Floats, eta: Floats, sigma: float, inflation: float) -> float:
+    """The last of theta at its mode, once each row's residual has been inflated."""
+    rows, ((guess,), sd) = problem.rows, problem.family.guess_extra(problem.y, problem.weights)
+    root, residual = problem.family.linearise(rows.y, eta, problem.parameters(theta, sigma))
+    held_out = eta - ((inflation - 1) * residual[:, 0] / root[:, 0, 0]).clip(-3, 3)
+
+    def loss(value: float) -> float:
+        fit = problem.log_likelihood(held_out, problem.parameters(np.append(theta[:-1], value), sigma))
+        return float(0.5 * ((value - guess) / sd) ** 2 - fit)
+
+    return float(optimize.fminbound(loss, guess - 8, guess + 22, xtol=0.02))
 
 
 def _best_ridge(problem: Problem) -> tuple[float, float]:

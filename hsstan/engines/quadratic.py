@@ -79,7 +79,7 @@ def _extra_columns(
 
 def _square_root(gram: Floats) -> Floats:
     """Rows with these cross-products, which may be singular."""
-    size = np.sqrt(gram.diagonal()) + 1e-150
+    size = np.sqrt(gram.diagonal()) + 1e-50
     values, vectors = np.linalg.eigh(gram / np.outer(size, size))
     return np.sqrt(values.clip(0))[:, None] * vectors.T * size
 

@@ -17,6 +17,7 @@ _MOST_KNOTS = 12
 _FIRST_SD, _WALK_SD = 1.5, 1.5  # of the log slope: in the middle, and of its change from one end to the other
 _NODES, _SHARES = np.polynomial.legendre.leggauss(4)
 _TIED_SHARE, _TIED_EVENTS = 0.05, 5  # at one time
+_LATE_SHARE = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +29,7 @@ class Cox(Survival):
     The data say nothing of times past ``horizon``, the longest of theirs, so means and draws stop there.
 
     Where the times are ``tied``, as at visits, an event fell after the time before its own, which is y's last column.
+    Each slope then holds from its knot to the next, so that the hazard between two visits has a parameter of its own.
     """
 
     name = "cox"
@@ -54,11 +56,7 @@ class Cox(Survival):
         at_each = np.bincount(codes, events)
         if tied := bool(at_each.max() >= max(_TIED_SHARE * events.sum(), _TIED_EVENTS)):
             y = np.column_stack([y, np.minimum(np.append(0, times)[codes], y[:, 0] * (1 - 1e-6))])
-        # Exact times with a knot each would let the hazard spike at every one of them.
-        count = min(round(events.sum() ** (1 / 3)) + 1, _MOST_KNOTS, (np.count_nonzero(at_each) + 1) // (2 - tied))
-        # Closer together at the ends, where the quantiles lie far apart in log time.
-        shares = 0.5 - 0.49 * np.cos(np.linspace(0, np.pi, count)) if count > 1 else [0.5]
-        knots = np.unique(np.quantile(y[:, 0], shares, weights=events, method="inverted_cdf"))
+        knots = times[:-1] if tied and len(times) <= _MOST_KNOTS + 1 else _knots(y, events, np.count_nonzero(at_each))
         return replace(self, knots=knots.tolist(), horizon=float(times[-1]), tied=tied), y
 
     def describe(self) -> str:
@@ -107,7 +105,7 @@ class Cox(Survival):
         """Between knots the log cumulative hazard is quadratic, so it inverts exactly."""
         knots, slopes, wanted = np.log(self.knots), parameters["baseline"], -rng.gumbel(eta)
         at_knots = self.baseline(knots, parameters)[0]
-        bends = np.diff(slopes, append=slopes[..., -1:]) / np.append(np.diff(knots), 1)
+        bends = np.diff(slopes, append=slopes[..., -1:]) / np.append(np.diff(knots), 1) * (not self.tied)
         piece = (wanted[..., None] > at_knots[..., None, 1:]).sum(axis=-1)
         start, slope, bend = (np.take_along_axis(values, piece, -1) for values in (at_knots, slopes, bends))
         rise = wanted - start
@@ -143,13 +141,27 @@ class Cox(Survival):
         # A flat piece at each end makes the extrapolation constant.
         knots, rows = np.log(self.knots), np.eye(len(self.knots))
         padded = np.concatenate([knots[:1] - 1, knots, knots[-1:] + 1])
-        splines = interpolate.make_interp_spline(padded, np.vstack([rows[0], rows, rows[-1]]), k=1)
+        if self.tied:
+            splines = interpolate.BSpline(padded, np.vstack([rows[0], rows]), 0)
+        else:
+            splines = interpolate.make_interp_spline(padded, np.vstack([rows[0], rows, rows[-1]]), k=1)
         return splines, splines.antiderivative()
 
     def _basis(self, log_time: Floats) -> tuple[Floats, Floats]:
         """The B-splines, and their integrals from the middle knot."""
         splines, integrals = self._splines
         return splines(log_time), integrals(log_time) - integrals(np.log(self.knots[len(self.knots) // 2]))
+
+
+def _knots(y: Floats, events: Floats, distinct: int) -> Floats:
+    # Exact times with a knot each would let the hazard spike at every one of them.
+    count = min(round(events.sum() ** (1 / 3)) + 1, _MOST_KNOTS, (distinct + 1) // 2)
+    # Closer together at the ends, where the quantiles lie far apart in log time.
+    shares = 0.5 - 0.49 * np.cos(np.linspace(0, np.pi, count)) if count > 1 else [0.5]
+    knots = np.quantile(y[:, 0], shares, weights=events, method="inverted_cdf")
+    # Where many are followed long after the last events, the hazard must be free to fall.
+    late = y[:, 0] > 1.5 * knots[-1]
+    return np.union1d(knots, [1.25 * knots[-1]] if late.mean() > _LATE_SHARE else [])
 
 
 def _log_bounds(y: Floats) -> Floats:

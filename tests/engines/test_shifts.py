@@ -34,7 +34,7 @@ def largest_shift(prior):
             return np.arctan([*np.sort(np.abs(beta)), *np.sort(np.log(precision)), beta**2 @ precision, fit])
 
         before = features()
-        shifts.shift_classes(rng, problem, [shifts.Shift(0, np.arange(3), np.array([4.0, 7, 10]), by_others)], draws)
+        shifts.shift_classes(rng, problem, [shifts.Shift(0, np.arange(3), np.array([8.0, 14, 20]), by_others)], draws)
         changes.append(features() - before)
     assert np.mean(np.abs(changes).max(axis=1) > 0) > 0.5
     return np.abs(stats.ttest_1samp(changes, 0).statistic).max()

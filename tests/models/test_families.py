@@ -177,6 +177,15 @@ def test_cox_reads_tied_times_as_visits():
     assert (np.abs(result.summary()["mean"][1:] - exact.params[-3:]) < 0.25 * exact.bse[-3:]).all()
 
 
+def test_cox_follows_a_curve_that_levels_off():
+    data = study("weibull").assign(cured=np.arange(N) % 3 == 0)
+    data = data.assign(y=data.y.mask(data.cured, 3000), event=data.event * ~data.cured)
+    result, observed = fit_study("cox", data, chains=2), sm.SurvfuncRight(data.y, data.event)
+    times = [30, 100, 200, 2000]
+    expected = observed.surv_prob[np.searchsorted(observed.surv_times, times) - 1]
+    assert_allclose(result.predict(data[::5], times=times)["mean"].mean(), expected, atol=0.02)
+
+
 def test_classes_that_pair_up_share_their_effect_between_the_modes():
     """(1, 0, 0, 1) and (0, -1, -1, 0) fit alike, and the data are symmetric, so each has half of the posterior."""
     rng = np.random.default_rng(0)

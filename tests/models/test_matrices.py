@@ -23,7 +23,7 @@ def fit_matrix(X, y, **options):
 
 
 def prepared(X, y, missing="error", free=()):
-    design = matrix_design(X, y, free, None, missing)[0]
+    design = matrix_design(X, y, free, None, missing)
     problem, units = standardise(design, None, None, None, True)
     notes = screen(design, problem, design.recipe.labels())
     return dense_columns(problem.X, np.arange(len(problem.free))), vars(units.columns), design.recipe.labels(), notes

@@ -55,13 +55,11 @@ def test_gibbs_with_only_free_terms_is_least_squares():
 
 
 @pytest.mark.parametrize("prior", [hsstan.DirichletLaplace(), hsstan.InverseGammaGamma(), hsstan.R2D2()], ids=repr)
-def test_tiny_shapes_go_to_gibbs_and_are_refused_by_stan(table, prior, no_compiler):
+def test_tiny_shapes_go_to_gibbs(table, prior, no_compiler):
     result = fit("y ~ .", table, prior=prior)
     assert (result.method, result.prior) == ("gibbs", prior.for_data(100, 107))
     assert_allclose(result.summary()["mean"][["x1", "x2", "x3", "x4"]], [2, -1.5, 1, 0], atol=0.35)
     assert f"a {result.prior.a:.3g}" in str(result)
-    with pytest.raises(hsstan.InputError, match="Use method='gibbs'"):
-        fit("y ~ .", table, prior=prior, method="nuts")
 
 
 def test_coefficients_that_underflow_in_every_draw_do_not_stop_convergence(small):

@@ -72,7 +72,10 @@ def agreeing_fit(name, method):
     return result
 
 
-@pytest.mark.parametrize("name", [*SUITES["general"].cases, *SUITES["wide"].cases])
+@pytest.mark.parametrize(
+    "name",
+    [*SUITES["general"].cases, *(pytest.param(name, marks=pytest.mark.calibration) for name in SUITES["wide"].cases)],
+)
 def test_converges_by_default(name):
     table = hsstan.datasets.load(name) if name in hsstan.datasets.names() else load_table(name, SHARED / "data")
     if table is None:

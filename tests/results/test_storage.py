@@ -104,7 +104,9 @@ def test_a_newer_format_asks_for_an_upgrade(saved):
         hsstan.load(saved)
 
 
-@pytest.mark.parametrize(("number", "prior"), [(1, "RegularizedHorseshoe"), (2, "DirichletLaplace"), (3, "RegularizedHorseshoe")])
+@pytest.mark.parametrize(
+    ("number", "prior"), [(1, "RegularizedHorseshoe"), (2, "DirichletLaplace"), (3, "RegularizedHorseshoe")]
+)
 def test_every_format_still_opens(number, prior):
     """The files in ``stored/`` were written once, by the release that introduced their format. Never rewrite them."""
     fit = hsstan.load(STORED / f"format_{number}.nc")

@@ -183,6 +183,15 @@ def test_threads_on_the_fused_functions_have_the_textbook_density(rng, tmp_path,
     assert_equal_up_to_a_constant(rng, program, textbook_regression, tmp_path)
 
 
+def test_a_huge_negative_binomial_shape_makes_no_false_mode(rng, tmp_path):
+    program = regression_program(rng, simulated(rng, SHAPES[0], hsstan.NegativeBinomial(), PRIORS[0]))
+    point, root = random_point(rng, program), program.coordinates.theta_root
+    found = [
+        stan_density(program, point | {"u": np.linalg.solve(root, [0, 0, 0, far])}, tmp_path)[0] for far in (18, 60)
+    ]
+    assert found[1] - found[0] == pytest.approx(-0.4 * (60 - 18), abs=1e-3)  # the prior's tail alone
+
+
 @pytest.mark.parametrize("prior", [PRIORS[0], hsstan.DirichletLaplace(a=0.5)], ids=name_of)
 @pytest.mark.parametrize("shape", SHAPES[:-1], ids=str)
 def test_marginal_has_the_textbook_density(rng, tmp_path, prior, shape):
