@@ -20,8 +20,8 @@ _GIBBS_COLUMNS = 400
 _RARE = 0.05  # an event rate below which latent variables mix slowly on tall data
 _GIBBS_CELLS = 2e7  # Stan would hold about ten copies of these
 _MOST_TRIALS = 200  # each costs a Polya-Gamma draw
-# Where the threaded program is no slower than the serial one, even on one thread.
-_THREADED_CELLS, _THREADED_COLUMNS = 4e6, 50
+# Where X outgrows the CPU's cache, so that the threaded program costs little even on one thread.
+_THREADED_CELLS, _THREADED_ROWS, _THREADED_COLUMNS = 8e6, 40_000, 50
 _SHARD_CELLS, _SHARD_ROWS, _FEWEST_SHARDS = 40_000, 256, 8
 
 
@@ -72,7 +72,7 @@ def choose_grain(problem: Problem, threads: int | None) -> int:
     n, width = problem.n_rows, problem.X.shape[1] + 1
     # Each shard copies every parameter, so it must have rows enough to be worth that.
     grain = max(_SHARD_CELLS // width, _SHARD_ROWS, 2 * problem.n_effects)
-    pays = n * width >= _THREADED_CELLS and width >= _THREADED_COLUMNS and n >= 16 * grain
+    pays = n * width >= _THREADED_CELLS and width >= _THREADED_COLUMNS and n >= max(_THREADED_ROWS, 16 * grain)
     if problem.rotates or threads == 1 or (threads is None and not pays):
         return 0
     return min(grain, math.ceil(n / _FEWEST_SHARDS))

@@ -56,7 +56,7 @@ class Cox(Survival):
         at_each = np.bincount(codes, events)
         if tied := bool(at_each.max() >= max(_TIED_SHARE * events.sum(), _TIED_EVENTS)):
             y = np.column_stack([y, np.minimum(np.append(0, times)[codes], y[:, 0] * (1 - 1e-6))])
-        knots = times[:-1] if tied and len(times) <= _MOST_KNOTS + 1 else _knots(y, events, np.count_nonzero(at_each))
+        knots = times[:-1] if tied and len(times) <= _MOST_KNOTS + 1 else _knots(y, events, int(np.sum(at_each > 0)))
         return replace(self, knots=knots.tolist(), horizon=float(times[-1]), tied=tied), y
 
     def describe(self) -> str:

@@ -15,6 +15,7 @@ from hsstan.engines.pilot import Pilot
 from hsstan.engines.problem import Coefficients, Problem
 from hsstan.priors.tables import tabulate
 
+_LARGE, _DIGITS = 1e6, 10
 _FUSED = ("bernoulli", "poisson")  # their files have a fused_lpdf
 
 
@@ -118,6 +119,16 @@ def _unstretched(log_scale: Floats) -> Floats:
     return np.where(stretch > 1, -5 - np.log(np.maximum(stretch, 1)), log_scale + stretch)
 
 
+def _shortened(X: Floats) -> Floats:
+    """Every round parses the data anew, which for a large matrix takes seconds. Ten digits parse twice as fast."""
+    if X.size >= _LARGE:
+        scale = 10 ** (_DIGITS - np.ceil(np.log10(np.maximum(X.max(axis=0), -X.min(axis=0)))))
+        X *= scale
+        X.round(out=X)
+        X /= scale
+    return X
+
+
 def regression_code(problem: Problem, *, threaded: bool = False) -> str:
     plain = not problem.groups and (problem.weights == 1).all()
     fused = plain and problem.family.likelihood in _FUSED and problem.y.max() < 2**31  # Stan's largest integer
@@ -155,7 +166,7 @@ class Regression(Program):
             "K": K,
             "k": k,
             "p": rows.X.shape[1],
-            "X": np.hstack([rows.U, rows.X]),
+            "X": _shortened(np.hstack([rows.U, rows.X])),
             "eta_offset": rows.offset,
             "weight": rows.weights,
             "grain": self.grain or len(Y),
