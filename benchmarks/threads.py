@@ -19,16 +19,18 @@ def main(n: int, p: int, threads: int) -> None:
     rng = np.random.default_rng(0)
     X = rng.normal(size=(n, p))
     eta = X[:, :10] @ np.linspace(-0.3, 0.3, 10)
-    print("| family | threads | wall s | draws | steps a draw | worst ESS | speed-up |\n" + "|---" * 7 + "|")
+    print(f"| family | unthreaded, s | {threads} threads, s | steps a draw | speed-up |\n" + "|---" * 5 + "|")
     for family, y in (("bernoulli", rng.logistic(eta) > 0), ("poisson", rng.poisson(np.exp(eta)))):
         for count in (1, threads):
             _seconds(X[:500], y[:500], family, threads=count, draws=10)  # compiles
-        runs = [(count, *_seconds(X, y, family, threads=count)) for count in (1, threads, threads)]
-        for count, seconds, fit in runs:
-            steps, found = float(fit.idata.sample_stats["n_steps"].mean()), fit.diagnostics()
-            cells = [family, count, f"{seconds:.0f}", found.iterations, f"{steps:.1f}", f"{found.ess_bulk:.0f}"]
-            print("|", " | ".join(map(str, cells)), f"| {runs[0][1] / seconds:.2f} |", flush=True)
-        if not np.array_equal(*(fit.idata.posterior["beta"] for _, _, fit in runs[1:])):
+        # The two programs round differently, so left to converge they might stop after different numbers of draws.
+        (serial, first), (threaded, second) = (
+            _seconds(X, y, family, threads=count, draws=1000) for count in (1, threads)
+        )
+        steps = " and ".join(f"{float(fit.idata.sample_stats['n_steps'].mean()):.1f}" for fit in (first, second))
+        print(f"| {family} | {serial:.0f} | {threaded:.0f} | {steps} | {serial / threaded:.2f} |", flush=True)
+        again = _seconds(X, y, family, threads=threads, draws=10)[1]
+        if not np.array_equal(again.idata.posterior["beta"], second.idata.posterior["beta"][:, :10]):
             raise SystemExit("The seed did not reproduce the threaded fit.")
 
 
