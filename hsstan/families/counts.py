@@ -76,7 +76,8 @@ class NegativeBinomial(_Count, Shaped):
     def derivatives(self, y: Floats, eta: Floats, parameters: Parameters) -> tuple[Floats, Floats]:
         shape = parameters["shape"]
         share = special.expit(eta - np.log(shape))
-        return y - (y + shape) * share, shape * share
+        # The mean of the expected and the observed information. The first alone overshoots wildly for a large count.
+        return y - (y + shape) * share, 0.5 * share * (shape + (y + shape) * (1 - share))
 
     def guess_extra(self, y: Floats, weights: Floats) -> tuple[Floats, float]:
         return np.log([self.information(y, weights) + 0.5]), 2.0

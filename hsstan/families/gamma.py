@@ -45,7 +45,9 @@ class Gamma(Shaped):
         return exponential(eta) * (rng.gamma(shape, size=eta.shape) / shape)
 
     def derivatives(self, y: Floats, eta: Floats, parameters: Parameters) -> tuple[Floats, Floats]:
-        return parameters["shape"] * (exponential(np.log(y) - eta) - 1), np.full(len(y), parameters["shape"])
+        ratio = exponential(np.log(y) - eta)
+        # The mean of the expected and the observed information, as for the negative binomial.
+        return parameters["shape"] * (ratio - 1), 0.5 * parameters["shape"] * (ratio + 1)
 
     def guess_extra(self, y: Floats, weights: Floats) -> tuple[Floats, float]:
         return np.log([self.information(y, weights)]), 3.0

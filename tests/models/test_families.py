@@ -215,6 +215,15 @@ def test_a_binomial_predicts_a_probability_and_successes_out_of_each_total():
         result.predict(rows.drop(columns="total"), "response")
 
 
+@pytest.mark.parametrize("name", ["poisson", "negative_binomial", "gamma"])
+def test_means_that_span_many_orders_of_magnitude(rng, name):
+    data = study(name, 60)
+    mean = np.exp(2 + 6 * data.c) * (1 if name == "poisson" else rng.gamma(5, 0.2, 60))
+    result = fit_study(name, data.assign(y=mean if name == "gamma" else rng.poisson(mean)), "a + b + c", chains=2)
+    assert result.summary().loc["c", "mean"] == pytest.approx(6, abs=0.5)
+    assert result.idata.sample_stats["n_steps"].mean() < 64
+
+
 def test_a_student_t_ignores_a_wild_row():
     data = study("student_t", 200)
     clean, spoiled = (fit_study("student_t", own) for own in (data[1:], data.assign(y=[1e3, *data.y[1:]])))
