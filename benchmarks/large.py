@@ -94,15 +94,17 @@ def tall_logit() -> None:
 def _sweep_cost(n: int, p: int, per_column: int | None, *, binary: bool) -> str:
     from hsstan.design.matrix import matrix_design
     from hsstan.engines.gibbs.sampler import Gibbs
+    from hsstan.models.options import Options
+    from hsstan.models.records import specify
     from hsstan.models.standardised import standardise
     from hsstan.progress import Progress, ignore
 
     rng = np.random.default_rng(0)
     X = rng.normal(size=(n, p)) if per_column is None else _sparse_columns(rng, n, p, per_column * p)
     y = X[:, :10] @ np.linspace(1, 2, 10) + rng.logistic(size=n)
-    design = matrix_design(X, y > 0 if binary else y, (), None, "error")
+    model, rows = specify(matrix_design(X, y > 0 if binary else y, (), None, "error"), Options(), seed=0)
     tracemalloc.start()
-    gibbs = Gibbs(standardise(design, None, None, None, True)[0], lambda *_: None, Progress(enabled=False))
+    gibbs = Gibbs(standardise(model, rows())[0], lambda *_: None, Progress(enabled=False))
     state = gibbs.start(rng, ignore)
     state.spacing = state.joint_gap * math.ceil(200 / state.joint_gap)  # whole cycles, each with one joint draw
     peak, _ = tracemalloc.get_traced_memory()[1], tracemalloc.stop()

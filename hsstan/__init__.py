@@ -8,6 +8,11 @@ from hsstan.version import __version__
 
 if TYPE_CHECKING:
     from hsstan import datasets
+    from hsstan.api.comparison import compare
+    from hsstan.api.fit import Fit, load
+    from hsstan.api.prior_check import prior_predictive
+    from hsstan.api.regression import fit, fit_matrix
+    from hsstan.api.selection import VariableSelection
     from hsstan.families import (
         Bernoulli,
         Binomial,
@@ -22,8 +27,6 @@ if TYPE_CHECKING:
         StudentT,
         Weibull,
     )
-    from hsstan.models.prior_check import prior_predictive
-    from hsstan.models.regression import fit, fit_matrix
     from hsstan.priors import (
         R2D2,
         BasePriors,
@@ -36,7 +39,7 @@ if TYPE_CHECKING:
         RegularizedHorseshoe,
         Ridge,
     )
-    from hsstan.results.fit import Fit, load
+    from hsstan.workflow.validation import Validation
 
 __all__ = [
     "R2D2",
@@ -66,8 +69,11 @@ __all__ = [
     "SamplingError",
     "StudentT",
     "ToolchainError",
+    "Validation",
+    "VariableSelection",
     "Weibull",
     "__version__",
+    "compare",
     "datasets",
     "fit",
     "fit_matrix",
@@ -77,6 +83,11 @@ __all__ = [
 
 # Names load on first use, so that importing the package loads no heavy library.
 _HOMES = {
+    "api.comparison": ("compare",),
+    "api.fit": ("Fit", "load"),
+    "api.prior_check": ("prior_predictive",),
+    "api.regression": ("fit", "fit_matrix"),
+    "api.selection": ("VariableSelection",),
     "families": (
         "Bernoulli",
         "Binomial",
@@ -91,8 +102,6 @@ _HOMES = {
         "StudentT",
         "Weibull",
     ),
-    "models.prior_check": ("prior_predictive",),
-    "models.regression": ("fit", "fit_matrix"),
     "priors": (
         "R2D2",
         "BasePriors",
@@ -105,13 +114,13 @@ _HOMES = {
         "RegularizedHorseshoe",
         "Ridge",
     ),
-    "results.fit": ("Fit", "load"),
+    "workflow.validation": ("Validation",),
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name == "datasets":
-        return importlib.import_module("hsstan.datasets")
+    if name in ("datasets", "sklearn"):
+        return importlib.import_module(f"hsstan.{name}")
     for home, names in _HOMES.items():
         if name in names:
             return getattr(importlib.import_module(f"hsstan.{home}"), name)

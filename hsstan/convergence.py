@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -37,6 +37,13 @@ class Diagnostics:
     iterations: int  # per chain, after warm-up and before thinning
     min_ess: float
     pareto_k: float | None = None  # only of an approximation, whose R-hat and ESS are NaN
+    tables: tuple["Diagnostics", ...] = ()  # of each imputed table. The fields above are then the worst table's.
+
+    @classmethod
+    def of_tables(cls, tables: Sequence[Self]) -> Self:
+        """Imputed tables have different posteriors, so their chains are never compared."""
+        worst = max(tables, key=lambda own: (not own.converged, own.pareto_k or own.r_hat))
+        return replace(worst, tables=tuple(tables))
 
     @property
     def r_hat_limit(self) -> float:
@@ -60,6 +67,10 @@ class Diagnostics:
 
     def verdict(self) -> str:
         """One sentence when converged; otherwise what failed and what to do."""
+        if self.tables:
+            passed = sum(own.converged for own in self.tables)
+            worst = replace(self, tables=()).verdict()
+            return f"{passed} of {len(self.tables)} imputed tables converged, each judged alone. The worst: {worst}"
         if self.pareto_k is not None:
             quality = f"Approximate (Pathfinder), with Pareto k {self.pareto_k:.2f}"
             if self.converged:

@@ -3,11 +3,18 @@
 import difflib
 import math
 import numbers
+import sys
+import traceback
+import warnings
 from collections.abc import Collection, Iterable
 
 
 class InputError(ValueError):
     """The formula, data or options cannot be used. Raised before anything compiles."""
+
+
+class NoNoiseError(InputError):
+    """The predictors give the response exactly, so sigma has no posterior."""
 
 
 class ToolchainError(RuntimeError):
@@ -24,6 +31,15 @@ class ConvergenceWarning(UserWarning):
 
 class DataWarning(UserWarning):
     """The fit went ahead, but something in the data deserves a look."""
+
+
+def warn(messages: Iterable[str], category: type[Warning]) -> None:
+    """Warn at the user's own line, however deep the call is."""
+    ours = [
+        frame.f_globals.get("__name__", "").startswith("hsstan.") for frame, _ in traceback.walk_stack(sys._getframe())
+    ]
+    for message in messages:
+        warnings.warn(message, category, stacklevel=[*ours, False].index(False) + 1)
 
 
 def listing(items: Iterable[str], limit: int = 8) -> str:
@@ -54,6 +70,17 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> None:
 def check_positive(name: str, value: object) -> None:
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 < float(value) < math.inf:
         raise InputError(f"{name}={value!r}: give a finite number above 0.")
+
+
+def check_size(name: str, value: object) -> None:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 <= float(value) < math.inf:
+        raise InputError(f"{name}={value!r}: give a finite number, 0 or above.")
+
+
+def check_flag(name: str, value: object) -> None:
+    # NumPy's bool has the same name, and this module must load without it.
+    if type(value).__name__ != "bool":
+        raise InputError(f"{name}={value!r}: give True or False.")
 
 
 def check_count(name: str, value: object, least: int) -> None:

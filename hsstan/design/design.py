@@ -45,6 +45,7 @@ class Design:
     totals: str | None = None  # the second argument of Trials
     formula: str | None = None
     matrix_columns: tuple[str, ...] | None = None  # of fit_matrix's X
+    n_tables: int = 0  # imputed ones, whose rows follow one another
 
 
 class Replayed(NamedTuple):

@@ -17,7 +17,7 @@ from hsstan.families import Gaussian
 from hsstan.matrices import triangle
 from hsstan.priors.base import Slab
 
-_SWEEPS = 16
+_SWEEPS, _WARM_SWEEPS = 16, 6
 _GRID = 40
 _MOST_SWEEPS = 60  # while Newton steps still gain
 
@@ -65,6 +65,13 @@ def fit_pilot(problem: Problem) -> Pilot:
     k, tau, slab = len(centre), ridge**0.5, max(ridge**0.5, slab_prior.scale)
     centre, variance = np.pad(centre, (0, p)), np.append(variance, np.full(p, ridge))
     mean, effects, spreads = centre.copy(), np.zeros(problem.n_effects), Spreads(*np.zeros((3, len(sets))))
+    if start := problem.start:
+        beta = start.beta[..., ~problem.free].reshape(len(start.beta), p)
+        mean[k:], variance[k:] = beta.mean(axis=0), (beta**2).mean(axis=0) + 1e-6 * sigma**2 / problem.observations
+        tau, slab, sigma = (
+            float(np.median(start.scales.get(name, guess)))
+            for name, guess in (("tau", tau), ("slab", slab), ("sigma", sigma))
+        )
     # Newton steps would take a shape or nu to the noise that is left after overfitting, so it is held there.
     if has_dispersion := k > problem.rows.U.shape[1] * problem.n_predictors and not problem.family.extra_shifts_eta:
         variance[k - 1] = 1e-12
@@ -93,7 +100,7 @@ def fit_pilot(problem: Problem) -> Pilot:
         if has_dispersion:
             eta = problem.eta(mean[:k], mean[k:], effects)
             mean[k - 1] = centre[k - 1] = _dispersion(problem, mean[:k], eta, sigma, inflation)
-        if sweep + 1 >= min(_SWEEPS, 6 + p // 4) and gain < 1:
+        if sweep + 1 >= min(_WARM_SWEEPS if start else _SWEEPS, 6 + p // 4) and gain < 1:
             break
     return Pilot(mean[:k], mean[k:], 1 / variance[k:], cavity, quadratic, tau, slab, sigma, effects, spreads)
 

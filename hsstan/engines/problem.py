@@ -1,5 +1,6 @@
 """What an engine is given and what it returns: standardised arrays, with no labels."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,6 +14,7 @@ from hsstan.engines.store import Draws
 from hsstan.families import Family, Gaussian, Parameters
 from hsstan.matrices import Centred, CentredSparse, dense_columns, row_blocks, triangle
 from hsstan.priors import BasePriors, Prior
+from hsstan.priors.conditional import draw_log_scales
 
 _WIDEST_SPARSE_TRIANGLE = 300  # it costs as much as if the rows were dense
 
@@ -55,6 +57,13 @@ class Rows:
         return sparse.csr_array((self.Z.T.ravel(), (rows, self.effect_of.ravel())), shape)
 
 
+class Start(NamedTuple):
+    """Draws from a posterior near the one to be sampled, with the draw as the first axis."""
+
+    beta: Floats  # (draw, linear predictor, column)
+    scales: dict[str, Floats]  # those in Problem.scale_names
+
+
 @dataclass(frozen=True)
 class Problem:
     """A regression posterior. The columns of ``X`` are centred, under the weights.
@@ -74,6 +83,7 @@ class Problem:
     intercept_location: Floats  # for each linear predictor
     groups: tuple[Group, ...] = ()
     bundles: tuple[Ints, ...] = ()  # positions among the shrunk columns of those that share a local scale
+    start: Start | None = None
 
     @cached_property
     def observations(self) -> float:
@@ -96,6 +106,13 @@ class Problem:
         for bundle in self.bundles:
             owners[:, bundle] = bundle[0]
         return np.unique(owners.ravel(), return_inverse=True)[1]
+
+    def draw_log_scales(self, rng: np.random.Generator, start: Start, draw: int) -> tuple[float, float, Floats]:
+        """Log tau and the slab in one draw, and a draw of each shrunk coefficient's ``log(tau lambda)`` given it."""
+        scales = {name: float(values[draw]) for name, values in start.scales.items()}
+        log_tau = math.log(scales.get("tau", self.global_scale * scales.get("sigma", 1)))
+        slab, beta = scales.get("slab", math.inf), start.beta[draw][:, ~self.free].ravel()
+        return log_tau, slab, draw_log_scales(rng, self.prior, beta, self.scale_of, log_tau, slab)
 
     @property
     def bundled(self) -> Bools:

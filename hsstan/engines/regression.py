@@ -48,10 +48,17 @@ def choose_programs(problem: Problem, pilot: Pilot, grain: int = 0) -> list[tupl
 
 
 def sample_regression(
-    problem: Problem, method: str, conversion: Conversion, terms: Sequence[str], plan: Plan, progress: Progress
+    problem: Problem,
+    method: str,
+    conversion: Conversion,
+    terms: Sequence[str],
+    plan: Plan,
+    progress: Progress,
+    processes: Processes | None = None,
 ) -> Sampled:
-    """``terms`` names each coefficient, for diagnostics."""
-    processes, chosen, code = Processes(), choose_method(problem, method, plan.threads), regression_code(problem)
+    """``terms`` names each coefficient, for diagnostics. Fits that share ``processes`` stop together."""
+    processes = processes or Processes()
+    chosen, code = choose_method(problem, method, plan.threads), regression_code(problem)
 
     def gibbs() -> Sampler[Any]:
         from hsstan.engines.gibbs.sampler import Gibbs  # numba takes a moment to load

@@ -58,6 +58,7 @@ class Plan:
     seed: int
     cores: int
     threads: int | None = None  # inside a chain
+    round: int = ROUND
 
     def __post_init__(self) -> None:
         check_count("chains", self.chains, 1)
@@ -80,7 +81,7 @@ class Plan:
     def schedule(self) -> Iterator[int]:
         """Round lengths. Many fits just miss after the first, so the next two are short."""
         left = self.budget
-        for length in itertools.chain([ROUND, ROUND // 2, ROUND // 2], itertools.repeat(ROUND)):
+        for length in itertools.chain([self.round, self.round // 2, self.round // 2], itertools.repeat(self.round)):
             if left <= 0:
                 return
             yield min(length, left)

@@ -42,7 +42,8 @@ class Categorical(Family):
         return f"categorical, classes {quoted(self.classes)}"
 
     def location(self, y: Floats, offset: Floats, weights: Floats) -> Floats:
-        logs = np.log(weights @ self.stan_columns(y))
+        totals = weights @ self.stan_columns(y)
+        logs = np.log(np.where(totals, totals, 0.5))  # a fold may lack a class
         return logs - logs.mean()
 
     def information(self, y: Floats, weights: Floats) -> float:

@@ -3,11 +3,9 @@
 import secrets
 from dataclasses import dataclass
 
-import numpy as np
-
 from hsstan.engines.choice import METHODS
 from hsstan.engines.rounds import Plan
-from hsstan.errors import InputError, check_choice, check_count
+from hsstan.errors import InputError, check_choice, check_count, check_flag
 from hsstan.families import Family
 from hsstan.machine import allotted_cpus
 from hsstan.priors import BasePriors, Prior
@@ -15,13 +13,13 @@ from hsstan.priors import BasePriors, Prior
 
 @dataclass(frozen=True)
 class Options:
-    family: Family | str | None
-    prior: Prior | None
-    base_priors: BasePriors | None
-    draws: int | None
-    seed: int | None
-    missing: str
-    standardize: bool
+    family: Family | str | None = None
+    prior: Prior | None = None
+    base_priors: BasePriors | None = None
+    draws: int | None = None
+    seed: int | None = None
+    missing: str = "error"
+    standardize: bool = True
     # The rest steer the chains, so prior draws leave them alone.
     method: str = "auto"
     chains: int = 1
@@ -36,9 +34,8 @@ class Options:
             raise InputError(f"prior={self.prior!r}: give a prior such as hsstan.RegularizedHorseshoe(), with its ().")
         if not isinstance(self.base_priors, BasePriors | None):
             raise InputError(f"base_priors={self.base_priors!r}: give, for example, hsstan.BasePriors(free_scale=5).")
-        for name in ("standardize", "progress"):
-            if not isinstance(getattr(self, name), bool | np.bool_):
-                raise InputError(f"{name}={getattr(self, name)!r}: give True or False.")
+        check_flag("standardize", self.standardize)
+        check_flag("progress", self.progress)
 
     def plan(self) -> Plan:
         seed = secrets.randbits(31) if self.seed is None else self.seed

@@ -1,52 +1,62 @@
 """Gather what a regression's steps made into the record that a ``Fit`` holds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from hsstan.design.design import Design
 from hsstan.engines.problem import Problem
 from hsstan.engines.regression import Sampled
+from hsstan.errors import InputError
+from hsstan.families import resolve_family
 from hsstan.models.options import Options
 from hsstan.models.units import Units
-from hsstan.results.record import Model, Record
+from hsstan.priors import BasePriors, RegularizedHorseshoe
+from hsstan.results.record import Data, Model, Record
 
 
-def make_record(
-    design: Design, options: Options, problem: Problem, units: Units, sampled: Sampled, seed: int, notes: Sequence[str]
-) -> Record:
-    family, run, p = problem.family, sampled.run, int((~problem.free).sum())
-    shrinkage = np.zeros((len(problem.free), problem.n_predictors))
-    shrinkage[~problem.free] = 1 - run.means["escaped"].reshape(problem.n_predictors, p).T
-    pseudo_sd = family.information(problem.y, problem.weights) ** -0.5
+def specify(design: Design, options: Options, seed: int) -> tuple[Model, Callable[[], Data]]:
+    """The model, less what sampling settles; and a function that builds its rows anew."""
+    family, y = resolve_family(options.family, design.response).encode(design.response)
+    p, n = int((~design.recipe.free()).sum()), float(design.weights.sum()) / max(design.n_tables, 1)
+    if not p and options.prior is not None:
+        raise InputError("A prior was given, but no term is left to shrink. Take a term out of free(), or drop prior=.")
     model = Model(
         formula=design.formula,
         matrix_columns=design.matrix_columns,
         response=design.response.name,
         recipe=design.recipe,
         family=family,
-        prior=problem.prior if p else None,
-        base_priors=problem.base,
-        global_scale=problem.global_scale if p else None,
-        expected_nonzero=problem.prior.guessed_nonzero(problem.observations, p, pseudo_sd) if p else None,
+        prior=(options.prior or RegularizedHorseshoe()).for_data(n, p) if p else None,
+        base_priors=options.base_priors or BasePriors(),
+        global_scale=None,
+        expected_nonzero=None,
         standardize=bool(options.standardize),
         missing=options.missing,
         n_dropped=design.n_dropped,
-        method=sampled.method,
+        method=options.method,
         seed=int(seed),
-        stan_code=sampled.stan_code,
-        notes=tuple(notes),
+        stan_code="",
+        notes=(),
         groupings=design.groupings,
         totals=design.totals,
     )
+    return model, lambda: Data(design.matrix(), y, design.offset, design.weights, design.groups, design.index)
+
+
+def make_record(model: Model, data: Data, problem: Problem, units: Units, sampled: Sampled) -> Record:
+    family, run, p = problem.family, sampled.run, int((~problem.free).sum())
+    shrinkage = np.zeros((len(problem.free), problem.n_predictors))
+    shrinkage[~problem.free] = 1 - run.means["escaped"].reshape(problem.n_predictors, p).T
+    model = replace(model, method=sampled.method, stan_code=sampled.stan_code)
+    if p:
+        pseudo_sd = family.information(problem.y, problem.weights) ** -0.5
+        expected = problem.prior.guessed_nonzero(problem.observations, p, pseudo_sd)
+        model = replace(model, global_scale=problem.global_scale, expected_nonzero=expected)
     return Record(
+        **vars(data),
         model=model,
-        X=design.matrix(),
-        y=family.encode(design.response)[1],
-        offset=design.offset,
-        weights=design.weights,
-        groups=design.groups,
-        index=design.index,
         sd=units.columns.sd,
         posterior=run.posterior,
         stats=run.stats,

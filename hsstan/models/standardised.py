@@ -1,74 +1,75 @@
-"""The default model: from a design to the standardised problem that engines take."""
-
-from collections.abc import Sequence
+"""The default model: from a model and its rows to the standardised problem that engines take."""
 
 import numpy as np
 
 from hsstan.arrays import Floats, Ints
 from hsstan.design import screening
-from hsstan.design.design import Design
 from hsstan.design.grouping import INTERCEPT, Grouping, GroupRows
-from hsstan.design.recipe import Recipe
 from hsstan.design.scaling import Scaling, is_constant
 from hsstan.engines.problem import Group, Problem
-from hsstan.errors import InputError, quoted
-from hsstan.families import Bernoulli, Family, resolve_family
+from hsstan.errors import InputError, NoNoiseError, quoted
+from hsstan.families import Bernoulli
 from hsstan.models.units import Units
-from hsstan.priors import BasePriors, Prior, RegularizedHorseshoe
+from hsstan.priors import RegularizedHorseshoe
+from hsstan.results.record import Data, Model
 
 _EXACT = 1e-7  # residual sd over the response's sd: the rounding of single precision
 
 
-def standardise(
-    design: Design, family: Family | str | None, prior: Prior | None, base: BasePriors | None, scale_columns: bool
-) -> tuple[Problem, Units]:
-    family, y = resolve_family(family, design.response).encode(design.response)
-    _require_suitable(design, family, y)
-    X, weights, free = design.matrix(), design.weights, design.recipe.free()
-    columns = Scaling.of(X, weights, standardize=scale_columns)
-    y, offset, y_centre, y_scale = family.rescale(y, design.offset, weights)
-    if free.all() and prior is not None:
-        raise InputError("A prior was given, but no term is left to shrink. Take a term out of free(), or drop prior=.")
-    prior, global_scale, n = prior or RegularizedHorseshoe(), 1.0, float(weights.sum())
+def standardise(model: Model, data: Data, n_shrunk: int | None = None) -> tuple[Problem, Units]:
+    """``data.X`` is overwritten. ``n_shrunk`` is the prior's p, where that is not the model's."""
+    family, weights, free = model.family, data.weights, model.recipe.free()
+    _require_suitable(model, data)
+    columns = Scaling.of(data.X, weights, standardize=model.standardize)
+    y, offset, y_centre, y_scale = family.rescale(data.y, data.offset, weights)
+    prior, global_scale = model.prior or RegularizedHorseshoe(), 1.0
     if p := int((~free).sum()):
-        prior = prior.for_data(n, p)
-        global_scale = prior.resolve_global_scale(n, p, family.information(y, weights) ** -0.5)
+        pseudo_sd = family.information(y, weights) ** -0.5
+        global_scale = prior.resolve_global_scale(float(weights.sum()), n_shrunk or p, pseudo_sd)
     changes = [
-        _group_scaling(*own, weights, scale_columns) for own in zip(design.groupings, design.groups, strict=True)
+        _group_scaling(*own, weights, model.standardize) for own in zip(model.groupings, data.groups, strict=True)
     ]
     groups = tuple(
         Group(rows.Z @ change, rows.codes, len(grouping.levels), grouping.runs())
-        for grouping, rows, change in zip(design.groupings, design.groups, changes, strict=True)
+        for grouping, rows, change in zip(model.groupings, data.groups, changes, strict=True)
     )
     among_shrunk, location = np.cumsum(~free) - 1, np.atleast_1d(family.location(y, offset, weights))
-    bundles = tuple(among_shrunk[bundle] for bundle in design.recipe.bundles())
-    centred, base = columns.apply_in_place(X, weights), base or BasePriors()
+    bundles = tuple(among_shrunk[bundle] for bundle in model.recipe.bundles())
+    centred, base = columns.apply_in_place(data.X, weights), model.base_priors
     problem = Problem(centred, free, y, offset, weights, family, prior, base, global_scale, location, groups, bundles)
-    return problem, Units(family, columns, y_centre, y_scale, tuple(zip(design.groupings, changes, strict=True)))
+    return problem, Units(family, columns, y_centre, y_scale, tuple(zip(model.groupings, changes, strict=True)))
 
 
-def _require_suitable(design: Design, family: Family, y: Floats) -> None:
-    if family.has_sigma and is_constant(y - design.offset):
-        raise InputError(f"The response {design.response.name!r} equals the offset, so nothing is left to fit.")
-    if family.predictors and design.offset.any():
+def _require_suitable(model: Model, data: Data) -> None:
+    family, y, response = model.family, data.y, model.response
+    if family.predictors and data.offset.any():
         raise InputError("An offset would be added to every class, and so have no effect. Take it out of the formula.")
-    width = 1 + len(design.recipe.free()) + sum(len(own.levels) * len(own.labels()) for own in design.groupings)
-    if family.has_sigma and design.weights.sum() > len(y) + 1 and width >= len(y):
+    if not family.has_sigma:
+        return
+    if is_constant(y - data.offset):
+        raise InputError(f"The response {response!r} equals the offset, so nothing is left to fit.")
+    if has_too_much_weight(model, data):
         raise InputError(
-            f"The weights count {len(y):,} rows as {design.weights.sum():,.6g}, and the model has enough terms to fit "
+            f"The weights count {len(y):,} rows as {data.weights.sum():,.6g}, and the model has enough terms to fit "
             "them exactly, which leaves no noise to estimate. Scale the weights to add up to the number of rows."
         )
-    for grouping, rows in zip(design.groupings, design.groups, strict=True):
-        if family.has_sigma and len(grouping.levels) == len(y):
+    for grouping, rows in zip(model.groupings, data.groups, strict=True):
+        if len(grouping.levels) == len(y):
             raise InputError(
                 f"Each row has its own level of the group {grouping.name!r}, so its effects cannot be told from the "
                 "noise. Take it out of the formula."
             )
-        if family.has_sigma and INTERCEPT in grouping.labels() and _is_constant_within(rows.codes, y - design.offset):
+        if INTERCEPT in grouping.labels() and _is_constant_within(rows.codes, y - data.offset):
             raise InputError(
-                f"The response {design.response.name!r} has one value for each level of {grouping.name!r}, so no noise "
+                f"The response {response!r} has one value for each level of {grouping.name!r}, so no noise "
                 "is left to estimate. Keep one row for each level, and take the group out of the formula."
             )
+
+
+def has_too_much_weight(model: Model, data: Data) -> bool:
+    """Whether the weights make copies of rows that can be fitted exactly, so that sigma has no posterior."""
+    width = 1 + data.X.shape[1] + sum(len(own.levels) * len(own.labels()) for own in model.groupings)
+    return model.family.has_sigma and data.weights.sum() > len(data.y) + 1 and width >= len(data.y)
 
 
 def _is_constant_within(codes: Ints, y: Floats) -> bool:
@@ -81,7 +82,7 @@ def _group_scaling(grouping: Grouping, rows: GroupRows, weights: Floats, scale_c
     labels, runs = grouping.labels(), grouping.runs()
     change = np.eye(len(labels))
     for column, first in enumerate(np.repeat(np.cumsum(runs) - runs, runs)):
-        if labels[column] != INTERCEPT:
+        if not is_constant(rows.Z[:, column]):  # as an intercept is, and a slope may be in a fold
             scaling = Scaling.of(rows.Z[:, [column]], weights, standardize=scale_columns)
             (centre,), (scale,) = scaling.centre, scaling.scale
             if labels[first] == INTERCEPT:
@@ -91,13 +92,10 @@ def _group_scaling(grouping: Grouping, rows: GroupRows, weights: Floats, scale_c
     return change
 
 
-def screen(design: Design, problem: Problem, labels: Sequence[str]) -> list[str]:
+def screen(model: Model, problem: Problem) -> list[str]:
     """What to warn of before sampling. A response with no noise at all is refused, since sigma has no posterior."""
-    X, y, response = problem.X, problem.y, design.response.name
-    notes = screening.constant_columns(design.constant) + screening.duplicate_columns(X, labels)
-    notes += screening.dependent_free_terms(X, problem.free, labels)
-    if isinstance(design.recipe, Recipe):
-        notes += screening.similar_levels(design.recipe, design.groupings)
+    X, y, response, labels = problem.X, problem.y, model.response, model.terms
+    notes = screening.duplicate_columns(X, labels) + screening.dependent_free_terms(X, problem.free, labels)
     if isinstance(problem.family, Bernoulli):
         notes += screening.separating_columns(X, y, labels, response)
     if not problem.family.has_sigma:
@@ -108,7 +106,7 @@ def screen(design: Design, problem: Problem, labels: Sequence[str]) -> list[str]
         # With rows to spare, the last rotated one holds the residual of least squares.
         suspects, share = "a combination of the predictors", abs(problem.triangle[-1, -1]) / problem.observations**0.5
     if share < _EXACT:
-        raise InputError(
+        raise NoNoiseError(
             f"The response {response!r} is an exact linear function of {suspects}, with no noise to estimate. "
             "Take out any column that the response was computed from."
         )

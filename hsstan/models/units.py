@@ -7,8 +7,9 @@ import numpy as np
 from hsstan.arrays import Floats
 from hsstan.design.grouping import Grouping
 from hsstan.design.scaling import Scaling
+from hsstan.engines.problem import Problem, Start
 from hsstan.engines.report import Conversion, GroupDraws, Standardised
-from hsstan.families import Family
+from hsstan.families import Family, Parameters
 from hsstan.results.axes import GroupNames
 
 
@@ -28,6 +29,12 @@ class Units:
         K = self.family.n_predictors
         units = np.append(np.ones(K * self.family.has_intercept), np.repeat(1 / self.columns.scale, K))
         return Conversion(self._restore, self._eta_scale * units)
+
+    def standardised(self, problem: Problem, draws: Parameters) -> Start:
+        """The coefficients and the scales of these draws, on this scale."""
+        beta = draws["beta"].reshape(len(draws["beta"]), -1, self.family.n_predictors).swapaxes(1, 2)
+        scales = {name: draws[name] / (self.y_scale if name == "sigma" else 1) for name in problem.scale_names}
+        return Start(beta * (self.columns.scale / self._eta_scale), scales)
 
     def _restore(self, draws: Standardised) -> dict[str, Floats]:
         """``tau`` and ``slab`` have no units."""

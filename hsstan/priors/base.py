@@ -112,7 +112,7 @@ class Prior(ABC):
             step = 0.02 * tabulate(law).width
             u = np.arange(math.log(smallest / tau) - (4 if size.all() else 100), 60, step)
             log_weights = law.log_density(u) + math.log(step)
-        log_sd = self._log_sd(u + math.log(tau), self.slab.scale if self.slab else math.inf)
+        log_sd = self.log_sd(u + math.log(tau), self.slab.scale if self.slab else math.inf)
         flat, values = size.ravel(), np.empty(size.size)
         for part in blocks(size.size, len(u)):
             with np.errstate(over="ignore"):
@@ -178,10 +178,10 @@ class Prior(ABC):
         return log_tau, self.slab.scale * np.sqrt(self.slab.df / rng.chisquare(self.slab.df, shape))
 
     def draw_log_sds(self, rng: np.random.Generator, log_tau: Floats, slab: Floats, p: int) -> Floats:
-        return self._log_sd(log_tau + _draw_logs(rng, self.local_law, (len(log_tau), p)), slab)
+        return self.log_sd(log_tau + _draw_logs(rng, self.local_law, (len(log_tau), p)), slab)
 
     @staticmethod
-    def _log_sd(log_scale: Floats, slab: Floats | float) -> Floats:
+    def log_sd(log_scale: Floats, slab: Floats | float) -> Floats:
         return -0.5 * np.logaddexp(-2 * log_scale, -2 * np.log(slab))
 
     def _check_constants(self) -> None:

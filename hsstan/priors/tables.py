@@ -28,6 +28,9 @@ class Table(NamedTuple):
         """The log scale with the same rank as this standard normal value."""
         return np.asarray(np.interp(score, _SCORES, self.quantiles))
 
+    def score_at(self, u: Floats) -> Floats:
+        return np.interp(u, self.quantiles, _SCORES)
+
     def log_density_at(self, u: Floats) -> Floats:
         knots = np.linspace(-self.reach, self.reach, len(self.log_density))
         return np.interp(np.arcsinh((u - self.centre) / self.width), knots, self.log_density, IMPOSSIBLE, IMPOSSIBLE)

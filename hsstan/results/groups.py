@@ -9,7 +9,7 @@ from hsstan.families import Binomial
 from hsstan.results.axes import Axes
 from hsstan.results.prediction import Request, empty_draws, prediction_draws
 from hsstan.results.record import Record
-from hsstan.results.rows import linear_predictors, new_rows
+from hsstan.results.rows import linear_predictors, new_rows, rows_of
 
 _STAT_TYPES: dict[str, type] = {"diverging": bool, "reached_max_treedepth": bool, "n_steps": int, "tree_depth": int}
 _FROM_THE_PRIOR = {
@@ -38,8 +38,9 @@ def row_groups(record: Record, seed: int | None) -> dict[str, xr.Dataset]:
     """The response is named ``y`` whatever its column is called, since netCDF forbids many names."""
     family, request, n = record.model.family, Request.checked(record, "response", None, seed), len(record.y)
     rows, log_likelihood = new_rows(record, None, None, needs_totals=True), empty_draws(record, n)
-    for part, eta in linear_predictors(record, rows, request.seed):
-        log_likelihood[:, part] = record.weights[part] * family.log_likelihood(record.y[part], eta, record.parameters)
+    for own, values in zip(record.parts, np.split(log_likelihood, len(record.parts)), strict=True):
+        for part, eta in linear_predictors(own, rows_of(own), request.seed):
+            values[:, part] = own.weights[part] * family.log_likelihood(own.y[part], eta, own.parameters)
 
     def by_chain(values: Any) -> xr.Dataset:
         axes: Any = {"y": {"row": range(n)}}

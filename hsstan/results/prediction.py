@@ -97,10 +97,25 @@ def prediction_table(record: Record, rows: NewRows, request: Request, level: flo
     for positions, expected, draws in _predictions(record, rows, request, means=True):
         bounds = np.empty(0) if classes else interval(draws, level, discrete=request.kind == "response")
         values[positions] = np.column_stack([expected.mean(axis=0), *bounds])
-    is_linear = (request.kind == "link" or family.has_sigma) and not (classes or rows.groups)
+    is_linear = (request.kind == "link" or family.has_sigma) and not (classes or rows.groups or rows.tables)
     if record.moments and is_linear and family.has_intercept:
-        values[rows.positions, 0] = rows.X @ record.means + record.moments.mean[0] + rows.offset  # over every draw
+        values[rows.positions, 0] = _linear_means(record, rows)
     return pd.DataFrame(values, rows.index, columns)
+
+
+def mean_predictions(record: Record, rows: NewRows) -> Floats:
+    """The means of ``prediction_table`` for a fit with no group effects, without the cost of intervals."""
+    if record.model.family.has_sigma:
+        return _linear_means(record, rows)
+    request = Request.checked(record, "mean", None, None)
+    return np.concatenate([own.mean(axis=0) for _, own, _ in _predictions(record, rows, request, means=True)])
+
+
+def _linear_means(record: Record, rows: NewRows) -> Floats:
+    """Over every draw, stored or not."""
+    return (
+        rows.X @ record.means + (record.moments.mean[0] if record.moments else record.intercepts.mean()) + rows.offset
+    )
 
 
 def empty_draws(record: Record, n_rows: int, last: int = 0) -> Floats:

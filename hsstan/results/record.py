@@ -1,12 +1,14 @@
 """Everything that a regression fit knows, as plain values."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Self
 
+import numpy as np
 import pandas as pd
 
-from hsstan.arrays import Floats
+from hsstan.arrays import Floats, Ints, spaced
 from hsstan.convergence import Diagnostics
 from hsstan.design.grouping import Grouping, GroupRows
 from hsstan.design.numeric import Selection
@@ -18,6 +20,7 @@ from hsstan.priors import BasePriors, Prior
 from hsstan.results.axes import Axes, posterior_axes
 
 FROM_PRIOR = "prior"  # the method of prior_predictive
+PROJECTED = "projection"  # that of a submodel
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,10 @@ class Model:
     def from_prior(self) -> bool:
         return self.method == FROM_PRIOR
 
+    @property
+    def projected(self) -> bool:
+        return self.method == PROJECTED
+
     @cached_property
     def terms(self) -> list[str]:
         return self.recipe.labels()
@@ -57,22 +64,59 @@ class Model:
 
 
 @dataclass(frozen=True)
-class Record:
-    """All in the data's own units, except ``tau`` and ``slab``. Draws have the axes (chain, draw, ...)."""
+class Data:
+    """The rows of a regression, in the data's own units."""
 
-    model: Model
     X: Matrix
     y: Floats
     offset: Floats
     weights: Floats
     groups: tuple[GroupRows, ...]
     index: pd.Index
+
+    @property
+    def data(self) -> "Data":
+        return Data(*(getattr(self, field.name) for field in fields(Data)))
+
+    def take(self, rows: Ints) -> "Data":
+        groups = tuple(GroupRows(own.Z[rows], own.codes[rows]) for own in self.groups)
+        return Data(self.X[rows], self.y[rows], self.offset[rows], self.weights[rows], groups, self.index[rows])
+
+
+@dataclass(frozen=True)
+class Record(Data):
+    """All in the data's own units, except ``tau`` and ``slab``. Draws have the axes (chain, draw, ...).
+
+    Imputed ``tables`` each own an equal run of the chains. ``X`` and ``offset`` are then their means.
+    """
+
+    model: Model
     sd: Floats  # of each column of X
     posterior: dict[str, Floats]
     stats: dict[str, Floats]
     shrinkage: Floats
     diagnostics: Diagnostics
     moments: Moments | None = None  # of the intercept and each term over every draw, where few draws could be kept
+    tables: tuple[Data, ...] = ()
+
+    @property
+    def parts(self) -> tuple[Self, ...]:
+        """The fit of each imputed table, or else this one."""
+        runs = np.arange(len(self.tables) + 1) * len(self.posterior["beta"]) // max(len(self.tables), 1)
+        return tuple(
+            replace(self._with_draws(slice(start, stop)), **vars(table), moments=None, tables=())
+            for table, start, stop in zip(self.tables, runs, runs[1:], strict=False)
+        ) or (self,)
+
+    def thinned(self, most: int) -> Self:
+        """With about ``most`` draws in all, if it has more."""
+        chains, draws = self.posterior["beta"].shape[:2]
+        each = math.ceil(most / chains)
+        return self if draws <= each else self._with_draws((slice(None), spaced(draws, each)))
+
+    def _with_draws(self, chosen: slice | tuple[slice, Ints]) -> Self:
+        posterior, stats = ({name: x[chosen] for name, x in own.items()} for own in (self.posterior, self.stats))
+        return replace(self, posterior=posterior, stats=stats)
 
     @property
     def n_draws(self) -> int:

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,14 +10,14 @@ import pandas as pd
 from scipy import sparse
 
 from hsstan.arrays import Floats, Ints, blocks
-from hsstan.design.design import Replayed, replay
+from hsstan.design.design import replay
 from hsstan.design.grouping import Grouping, GroupRows
 from hsstan.design.matrix import is_matrix, replay_matrix
 from hsstan.design.tables import as_table
 from hsstan.errors import InputError, check_choice, quoted
 from hsstan.families import Binomial
 from hsstan.results.axes import GroupNames
-from hsstan.results.record import Record
+from hsstan.results.record import Data, Record
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,12 @@ class NewRows:
     totals: Floats | None  # of a binomial response
     positions: Ints
     index: pd.Index
+    tables: tuple["NewRows", ...] = ()  # the fitted rows as each imputed table has them
+
+
+def rows_of(data: Data, *, totals: bool = False) -> NewRows:
+    X = data.X.tocsr() if isinstance(data.X, sparse.csc_array) else data.X
+    return NewRows(X, data.offset, data.groups, data.y[:, 1] if totals else None, np.arange(len(data.y)), data.index)
 
 
 def new_rows(
@@ -39,16 +45,12 @@ def new_rows(
     model, missing = record.model, record.model.missing if missing is None else missing
     needs_totals &= isinstance(model.family, Binomial)
     if data is None:
-        totals = record.y[:, 1] if needs_totals else None
-        found, index = (
-            Replayed(record.X, record.offset, np.ones(len(record.y), bool), record.groups, totals),
-            record.index,
-        )
-    elif needs_totals and model.totals is None:
+        return replace(rows_of(record, totals=needs_totals), tables=tuple(map(rows_of, record.tables)))
+    if needs_totals and model.totals is None:
         raise InputError(
             "A new binomial response needs its total, which X lacks. Predict kind='mean', the probability."
         )
-    elif not is_matrix(data):
+    if not is_matrix(data):
         table = as_table(data)
         found = replay(model.recipe, table, missing, model.groupings, model.totals if needs_totals else None)
         index = table.index
@@ -72,21 +74,34 @@ def linear_predictors(record: Record, rows: NewRows, seed: int, outputs: int = 1
 
     ``outputs`` is how many numbers the caller will make of each.
     """
-    count, K, dense = record.n_draws, record.n_predictors, isinstance(rows.X, np.ndarray)
-    beta = record.posterior["beta"].reshape(count, -1, K)
-    intercept = record.posterior["intercept"].reshape(count, 1, K) if record.model.family.has_intercept else 0.0
+    count, K = record.n_draws, record.n_predictors
     # A sparse product copies its dense factor, so it takes many rows and few draws at a time.
-    fewest = max((64 if dense else 2**23 // count) // (K * outputs), 1)
+    fewest = max((64 if isinstance(rows.X, np.ndarray) else 2**23 // count) // (K * outputs), 1)
+    tables = list(zip(record.parts, rows.tables, strict=True)) if rows.tables else []
     for part in blocks(len(rows.offset), count * K * outputs, at_least=fewest):
-        X, eta = rows.X[part], np.empty((count, part.stop - part.start, K))
-        for some in [slice(None)] if dense else blocks(count, beta[0].size):
-            for k in range(K):
-                eta[some, :, k] = (X @ np.ascontiguousarray(beta[some, :, k]).T).T
-        eta += intercept + rows.offset[part, None]
-        for grouping, own in zip(record.model.groupings, rows.groups, strict=True):
-            effects = _effects_at(record, grouping, own.codes[part], own.unseen, seed)
-            eta += np.einsum("drjk,rj->drk", effects, own.Z[part])
+        eta = np.vstack([_eta(*own, part, seed) for own in tables]) if tables else _eta(record, rows, part, seed)
         yield part, eta if record.model.family.predictors else eta[..., 0]
+
+
+def _eta(record: Record, rows: NewRows, part: slice, seed: int) -> Floats:
+    count, K, X = record.n_draws, record.n_predictors, rows.X[part]
+    beta, eta = record.posterior["beta"].reshape(count, -1, K), np.empty((count, part.stop - part.start, K))
+    for some in [slice(None)] if isinstance(X, np.ndarray) else blocks(count, beta[0].size):
+        for k in range(K):
+            eta[some, :, k] = (X @ np.ascontiguousarray(beta[some, :, k]).T).T
+    if record.model.family.has_intercept:
+        eta += record.posterior["intercept"].reshape(count, 1, K)
+    eta += shifts(record, rows, part, seed)
+    return eta
+
+
+def shifts(record: Record, rows: NewRows, part: slice = slice(None), seed: int = 0) -> Floats:
+    """The offset and the group effects. They broadcast over (draw, row, linear predictor)."""
+    total = rows.offset[None, part, None]
+    for grouping, own in zip(record.model.groupings, rows.groups, strict=True):
+        effects = effects_at(record, grouping, own.codes[part], own.unseen, seed)
+        total = total + np.einsum("drjk,rj->drk", effects, own.Z[part])
+    return total
 
 
 def mean_linear_predictor(record: Record) -> Floats:
@@ -98,7 +113,7 @@ def mean_linear_predictor(record: Record) -> Floats:
     return eta
 
 
-def _effects_at(record: Record, grouping: Grouping, codes: Ints, unseen: tuple[str, ...], seed: int) -> Floats:
+def effects_at(record: Record, grouping: Grouping, codes: Ints, unseen: tuple[str, ...], seed: int) -> Floats:
     """With the axes (draw, row, effect, linear predictor)."""
     known, shape = len(grouping.levels), (record.n_draws, len(grouping.labels()), record.n_predictors)
     fitted = record.posterior[GroupNames.of(grouping).effects].reshape(shape[0], known, *shape[1:])

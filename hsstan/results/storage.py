@@ -21,10 +21,10 @@ from hsstan.families import FAMILIES, Family
 from hsstan.mixing import Moments
 from hsstan.priors import PRIORS, BasePriors, Prior
 from hsstan.results.groups import draw_groups
-from hsstan.results.record import Model, Record
+from hsstan.results.record import Data, Model, Record
 from hsstan.version import __version__
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _SPARSE_PARTS = ("data", "indices", "indptr")
 
 
@@ -32,20 +32,10 @@ def write(record: Record, path: Path) -> None:
     """Write beside ``path`` and rename, so that a failure leaves any earlier file as it was."""
     if not path.parent.is_dir() or path.is_dir():
         raise InputError(f"Cannot save to {str(path)!r}. Give a file name in a folder that exists.")
-    index = record.index.to_numpy() if record.index.dtype.kind in "iu" else np.array([*map(str, record.index)], object)
-    constants: dict[str, Any] = {
-        "offset": ("row", record.offset),
-        "index": ("row", index),
+    constants = _data_arrays(record) | {
         "sd": ("term", record.sd),
         "shrinkage": (tuple(record.model.axes["beta"]), record.shrinkage),
-        "weights": ("row", record.weights),
     }
-    for number, own in enumerate(record.groups):
-        constants |= {f"Z_{number}": (("row", f"Z_{number}_column"), own.Z), f"level_{number}": ("row", own.codes)}
-    if isinstance(record.X, np.ndarray):
-        constants["X"] = ("row", "term"), record.X
-    else:
-        constants |= {f"X_{part}": (f"{part}_entry", getattr(record.X, part)) for part in _SPARSE_PARTS}
     attributes = {
         "hsstan_format": FORMAT_VERSION,
         "hsstan_version": __version__,
@@ -54,9 +44,10 @@ def write(record: Record, path: Path) -> None:
     }
     groups = draw_groups(record) | {
         "/": xr.Dataset(attrs=attributes),
-        "observed_data": xr.Dataset({"y": (("row", "part")[: record.y.ndim], record.y)}),
+        "observed_data": xr.Dataset({"y": constants.pop("y")}),
         "constant_data": xr.Dataset(constants),
     }
+    groups |= {f"table_{number}": xr.Dataset(_data_arrays(table)) for number, table in enumerate(record.tables)}
     if record.moments:
         groups["moments"] = xr.Dataset({name: ("coefficient", values) for name, values in vars(record.moments).items()})
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".hsstan-") as folder:
@@ -65,6 +56,17 @@ def write(record: Record, path: Path) -> None:
         with partial.open("rb") as written:
             os.fsync(written.fileno())
         partial.replace(path)
+
+
+def _data_arrays(data: Data) -> dict[str, Any]:
+    index = data.index.to_numpy() if data.index.dtype.kind in "iu" else np.array([*map(str, data.index)], object)
+    arrays: dict[str, Any] = {"offset": ("row", data.offset), "index": ("row", index), "weights": ("row", data.weights)}
+    arrays["y"] = ("row", "part")[: data.y.ndim], data.y
+    for number, own in enumerate(data.groups):
+        arrays |= {f"Z_{number}": (("row", f"Z_{number}_column"), own.Z), f"level_{number}": ("row", own.codes)}
+    if isinstance(data.X, np.ndarray):
+        return arrays | {"X": (("row", "term"), data.X)}
+    return arrays | {f"X_{part}": (f"{part}_entry", getattr(data.X, part)) for part in _SPARSE_PARTS}
 
 
 def read(path: Path) -> Record:
@@ -91,24 +93,29 @@ def _record(tree: xr.DataTree) -> Record:
     def arrays(group: str) -> dict[str, Any]:
         return {str(name): variable.to_numpy() for name, variable in tree.children[group].data_vars.items()}
 
-    constants = arrays("constant_data")
-    if "X" not in constants:
-        parts = tuple(constants.pop(f"X_{part}") for part in _SPARSE_PARTS)
-        constants["X"] = sparse.csc_array(parts, shape=(len(constants["offset"]), len(constants["sd"])))
-        constants["X"].check_format()  # products do not check their indices
-    constants.setdefault("weights", np.ones(len(constants["offset"])))
-    model = _model_from_json(json.loads(tree.attrs["model"]))
-    groups = [GroupRows(constants.pop(f"Z_{n}"), constants.pop(f"level_{n}")) for n in range(len(model.groupings))]
+    constants, model = arrays("constant_data"), _model_from_json(json.loads(tree.attrs["model"]))
+    diagnostics = json.loads(tree.attrs["diagnostics"])
+    judged = tuple(Diagnostics(**own | {"tables": ()}) for own in diagnostics.pop("tables", ()))
+
+    def data(stored: dict[str, Any]) -> Data:
+        n, X = len(stored["offset"]), stored.get("X")
+        if X is None:
+            X = sparse.csc_array(tuple(stored[f"X_{part}"] for part in _SPARSE_PARTS), shape=(n, len(constants["sd"])))
+            X.check_format()  # products do not check their indices
+        groups = tuple(GroupRows(stored[f"Z_{i}"], stored[f"level_{i}"]) for i in range(len(model.groupings)))
+        weights = stored.get("weights", np.ones(n))
+        return Data(X, stored["y"], stored["offset"], weights, groups, pd.Index(stored["index"]))
+
     return Record(
+        **vars(data(constants | arrays("observed_data"))),
         model=model,
-        groups=tuple(groups),
-        y=arrays("observed_data")["y"],
-        index=pd.Index(constants.pop("index")),
+        sd=constants["sd"],
         posterior=arrays("posterior"),
         stats={name: values.astype(float) for name, values in arrays("sample_stats").items()},
-        diagnostics=Diagnostics(**json.loads(tree.attrs["diagnostics"])),
+        shrinkage=constants["shrinkage"],
+        diagnostics=Diagnostics(**diagnostics, tables=judged),
         moments=Moments(**arrays("moments")) if "moments" in tree.children else None,
-        **constants,
+        tables=tuple(data(arrays(f"table_{number}")) for number in range(len(judged))),
     )
 
 

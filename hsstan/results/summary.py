@@ -8,7 +8,7 @@ import pandas as pd
 
 from hsstan.arrays import Floats, blocks
 from hsstan.design.grouping import INTERCEPT
-from hsstan.errors import InputError, check_choice, check_level
+from hsstan.errors import InputError, check_choice, check_level, check_size
 from hsstan.families import Family
 from hsstan.mixing import ess_tail, flat_draws, measure_mixing
 from hsstan.results.axes import GroupNames
@@ -80,6 +80,9 @@ def coefficient_table(record: Record, level: float, *, per_sd: bool, exponentiat
 
 
 def mixing_columns(record: Record) -> dict[str, Floats]:
+    if record.tables and not record.moments:
+        each = [mixing_columns(own) for own in record.parts]
+        return {name: (np.max if name == "r_hat" else np.sum)([own[name] for own in each], axis=0) for name in each[0]}
     parts = (record.intercepts, record.coefficients)
     if record.diagnostics.pareto_k is not None or record.model.from_prior:  # such draws form no chains
         return dict.fromkeys(("ess_bulk", "ess_tail", "r_hat"), np.full(sum(x.shape[2] for x in parts), np.nan))
@@ -87,6 +90,17 @@ def mixing_columns(record: Record) -> dict[str, Floats]:
     found = [(mixing.ess_bulk, mixing.r_hat) for mixing in map(measure_mixing, stored)]
     ess, r_hat = np.hstack([*found, *([(record.moments.ess, record.moments.r_hat)] if record.moments else [])])
     return {"ess_bulk": ess, "ess_tail": np.concatenate([ess_tail(draws) for draws in parts]), "r_hat": r_hat}
+
+
+def exceedance_table(record: Record, size: float, *, per_sd: bool) -> pd.DataFrame:
+    check_size("size", size)
+    limits = size / (record.column_sds if per_sd else np.ones_like(record.column_sds))
+    above, below = np.empty((2, len(limits)))
+    for part in blocks(len(limits), record.n_draws):
+        draws = record.coefficients[..., part]
+        above[part], below[part] = (draws > limits[part]).mean(axis=(0, 1)), (draws < -limits[part]).mean(axis=(0, 1))
+    columns = {"probability": above + below, "positive": above, "negative": below}
+    return pd.DataFrame(columns, row_labels(record)[record.intercepts.shape[2] :])
 
 
 def parameter_table(record: Record, level: float) -> pd.DataFrame:

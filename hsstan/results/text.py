@@ -59,9 +59,13 @@ def _facts(record: Record) -> Iterator[tuple[str, str]]:
     events = f", {record.weights @ record.y[:, 1]:,.0f} events" if isinstance(model.family, Survival) else ""
     bundles = f" ({len(grouped):,} grouped terms)" if (grouped := model.recipe.bundles()) else ""
     columns = f"{len(model.terms) - n_free:,} shrunk{bundles} and {n_free:,} free columns"
-    yield "Data", f"{len(record.y):,} rows{dropped}{weighted}{events}; {columns}"
+    imputed = f" in each of {len(record.tables)} imputed tables" * bool(record.tables)
+    yield "Data", f"{len(record.y):,} rows{imputed}{dropped}{weighted}{events}; {columns}"
     if model.groupings:
         yield "Groups", listing(f"{shortened(own.name)} ({len(own.levels):,} levels)" for own in model.groupings)
+    if model.projected:
+        yield "Submodel", f"{record.n_draws:,} draws of the fit with seed {model.seed}, projected onto the terms below"
+        return
     priors = []
     if model.prior:
         priors.append(model.prior.describe(f"{model.global_scale:.3g}" + " x sigma" * model.family.has_sigma))
@@ -83,7 +87,9 @@ def _facts(record: Record) -> Iterator[tuple[str, str]]:
     stored = record.coefficients.shape[1]
     thinned = f" ({stored:,} kept)" * (stored < diagnostics.iterations)
     unit = "chains" if diagnostics.pareto_k is None else "paths"
-    chains = f"{diagnostics.chains} {unit} of {diagnostics.iterations:,} draws{thinned}"
+    chains = f"{diagnostics.chains} {unit} of {diagnostics.iterations:,} draws{thinned}" + " a table" * bool(
+        record.tables
+    )
     how = f"{stored:,} draws from the prior" if model.from_prior else f"{model.method}, {chains}"
     yield "Sampling", f"{how}, seed {model.seed}"
 
@@ -106,6 +112,10 @@ def _effects(record: Record) -> tuple[str, pd.DataFrame]:
 def _remarks(record: Record) -> Iterator[str]:
     if record.model.from_prior:
         yield "These are draws from the prior, not a fit: the response only set its centre and scale."
+        return
+    if record.model.projected:
+        yield "These draws predict as nearly like the whole fit as these terms can. They are not a refit of the terms."
+        yield f"The whole fit: {record.diagnostics.verdict()}"
         return
     yield record.diagnostics.verdict()
     expected = record.model.expected_nonzero

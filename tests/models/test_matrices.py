@@ -12,6 +12,8 @@ import hsstan
 from hsstan.design.matrix import matrix_design
 from hsstan.engines import gaussian
 from hsstan.matrices import dense_columns
+from hsstan.models.options import Options
+from hsstan.models.records import specify
 from hsstan.models.standardised import screen, standardise
 from tests.support import assert_same_posterior, sparse_study
 
@@ -24,8 +26,9 @@ def fit_matrix(X, y, **options):
 
 def prepared(X, y, missing="error", free=()):
     design = matrix_design(X, y, free, None, missing)
-    problem, units = standardise(design, None, None, None, True)
-    notes = screen(design, problem, design.recipe.labels())
+    model, rows = specify(design, Options(), seed=0)
+    problem, units = standardise(model, rows())
+    notes = [design.constant, screen(model, problem)]
     return dense_columns(problem.X, np.arange(len(problem.free))), vars(units.columns), design.recipe.labels(), notes
 
 

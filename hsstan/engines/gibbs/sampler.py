@@ -13,7 +13,7 @@ from hsstan.arrays import Floats, blocks
 from hsstan.engines.gaussian import cheapest_kernel, pass_cost
 from hsstan.engines.gibbs.compiled import is_new
 from hsstan.engines.gibbs.joint import Joint, joint_directions
-from hsstan.engines.gibbs.setup import build_target, initial_chain
+from hsstan.engines.gibbs.setup import build_target, initial_chain, warm_chain
 from hsstan.engines.gibbs.shared import ACCEPTANCE
 from hsstan.engines.gibbs.sweep import Trace, run_sweeps
 from hsstan.engines.gibbs.target import GAUSSIAN, LOGIT, NU, QUANTILE, SCALES, SIGMA, STUDENT_T, Chain, Tuning
@@ -27,6 +27,7 @@ from hsstan.progress import Advance, Progress
 
 _WINDOWS = (5, 10, 15, 30, 60, 120)  # draws of one sweep each
 _SPACED_WINDOWS = (80, 80)  # draws at the spacing that the chain seems to need
+_WARM_WINDOWS, _WARM_SPACED_WINDOWS = (10, 20, 60), (60,)  # for a chain that starts in the posterior
 _WIDEST_SPACING = 20
 _MEMORY = 0.65  # the autocorrelation of the slowest quantity from draw to draw
 _WATCHED = 10  # coefficients whose memory counts
@@ -45,10 +46,11 @@ class State:
 
 
 class Gibbs:
-    warmup_iterations = sum(_WINDOWS) + sum(_SPACED_WINDOWS)
-
     def __init__(self, problem: Problem, report: Report, progress: Progress) -> None:
         self._problem, self._report = problem, report
+        self._windows: Sequence[int] = _WARM_WINDOWS if problem.start else _WINDOWS
+        self._spaced: Sequence[int] = _WARM_SPACED_WINDOWS if problem.start else _SPACED_WINDOWS
+        self.warmup_iterations = sum(self._windows) + sum(self._spaced)
         self.target, self._X = build_target(problem)
         factors = 1 + len(joint_directions(self.target))
         self.kernel = cheapest_kernel(self._X, factors)
@@ -70,10 +72,13 @@ class Gibbs:
             run_sweeps(*arguments)
 
     def start(self, rng: np.random.Generator, advance: Advance) -> State:
-        steps = np.full(len(self._joint.directions), 0.2)
-        state = State(initial_chain(rng, self.target), initial_tuning(self.target), steps, self._joint_gap(0.0))
+        steps, start = np.full(len(self._joint.directions), 0.2), self._problem.start
+        chain = (
+            warm_chain(rng, self.target, self._X, self._problem, start) if start else initial_chain(rng, self.target)
+        )
+        state = State(chain, initial_tuning(self.target), steps, self._joint_gap(0.0))
         visits, spacings = np.zeros(len(state.chain.beta)), []
-        for window, length in enumerate([*_WINDOWS, *_SPACED_WINDOWS], start=1):
+        for window, length in enumerate([*self._windows, *self._spaced], start=1):
             watched, history = np.argsort(-visits * self.target.shrunk, kind="stable")[:_WATCHED], []
             visits, gain = visits / 2, 0.7 / (window**2 * state.spacing**0.5)
             for part in blocks(length, len(visits)):
@@ -83,7 +88,7 @@ class Gibbs:
             weights = self._row_weights(state.chain, np.vstack(history)[length // 2 :, SIGMA].mean())
             state.tuning = retune(state.tuning, self.target, self._X, *weights, trace.variance[-1], visits)
             state.joint_gap = self._joint_gap(inactive_load(state.tuning, self.target, trace.variance[-1]))
-            if window >= len(_WINDOWS):
+            if window >= len(self._windows):
                 spacings.append(self._spacing(state, np.vstack(history)))
                 state.spacing = statistics.median_low(spacings)  # one window may catch a rare excursion
         return state

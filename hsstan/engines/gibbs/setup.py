@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from hsstan.arrays import Floats
-from hsstan.engines.gibbs.target import FAMILY_CODES, LOGIT, NO_SLAB, STUDENT_T, Chain, Columns, Target
-from hsstan.engines.problem import Problem
+from hsstan.engines.gibbs.target import FAMILY_CODES, LOGIT, NO_SLAB, NU, STUDENT_T, Chain, Columns, Target
+from hsstan.engines.problem import Problem, Start
 from hsstan.families import Quantile
 from hsstan.matrices import Centred, CentredSparse, column_squares
 from hsstan.priors.base import Slab
@@ -51,6 +51,19 @@ def initial_chain(rng: np.random.Generator, target: Target) -> Chain:
     local = np.where(target.shrunk, np.exp(log_local), target.free_scale)
     log_scales = np.array([log_tau, log_slab, log_sigma, rng.uniform(0.5, 3.5) if target.family == STUDENT_T else 0.0])
     return Chain(np.zeros(size), log_local, local, log_scales, np.zeros(len(target.y)))
+
+
+def warm_chain(rng: np.random.Generator, target: Target, X: Centred, problem: Problem, start: Start) -> Chain:
+    """At one of the draws in ``start``."""
+    chain, draw = initial_chain(rng, target), int(rng.integers(len(start.beta)))
+    log_tau, slab, log_scales = problem.draw_log_scales(rng, start, draw)
+    chain.beta[:-1] = start.beta[draw, 0]
+    chain.eta[:] = X @ chain.beta[:-1]
+    chain.log_local[target.shrunk] = log_scales - log_tau
+    chain.local[target.shrunk] = np.exp(log_scales - log_tau)
+    log_sigma = math.log(start.scales["sigma"][draw]) if "sigma" in start.scales else 0.0
+    chain.log_scales[:NU] = log_tau, min(math.log(slab), NO_SLAB), log_sigma
+    return chain
 
 
 def _table(law: Law | None) -> Table:

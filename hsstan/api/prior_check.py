@@ -2,19 +2,12 @@
 
 from typing import Any
 
-import numpy as np
-
+from hsstan.api.fit import Fit
 from hsstan.design.design import formula_design
-from hsstan.engines.cmdstan.programs import regression_code
-from hsstan.engines.forward import sample_prior
-from hsstan.engines.regression import Sampled
 from hsstan.families import Family
 from hsstan.models.options import Options
-from hsstan.models.records import make_record
-from hsstan.models.standardised import standardise
+from hsstan.models.regression import sample_design_prior
 from hsstan.priors import BasePriors, Prior
-from hsstan.results.fit import Fit
-from hsstan.results.record import FROM_PRIOR
 
 
 def prior_predictive(
@@ -36,8 +29,4 @@ def prior_predictive(
     the prior of each effect. The response only sets the priors' centre and scale. Nothing is compiled.
     """
     options = Options(family, prior, base_priors, draws, seed, missing, standardize)
-    plan, design = options.plan(), formula_design(formula, data, missing, weights)
-    problem, units = standardise(design, family, prior, base_priors, standardize)
-    run = sample_prior(np.random.default_rng(plan.seed), problem, units.conversion(), plan.budget)
-    sampled = Sampled(run, FROM_PRIOR, regression_code(problem))
-    return Fit(make_record(design, options, problem, units, sampled, plan.seed, ()))
+    return Fit(sample_design_prior(formula_design(formula, data, missing, weights), options))

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from hsstan.arrays import Floats
 from hsstan.convergence import Diagnostics
-from hsstan.errors import check_choice, check_count, check_level
+from hsstan.errors import InputError, check_choice, check_count, check_flag, check_level, check_size
 from hsstan.families import Family
 from hsstan.priors import Prior
 from hsstan.results import prediction, summary, text
@@ -20,12 +20,18 @@ from hsstan.results.rows import new_rows
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from hsstan.api.selection import VariableSelection
+    from hsstan.workflow.validation import Validation
+
+PLOTS = ("coefficients", "shrinkage", "model_size", "ppc", "calibration", "trace")
+
 
 class Fit:
     """A fitted regression, from :func:`hsstan.fit`, :func:`hsstan.fit_matrix` or :func:`hsstan.load`."""
 
     def __init__(self, record: Record) -> None:
         self._record = record
+        self._loos: dict[tuple[float, ...], Validation] = {}
 
     @property
     def formula(self) -> str | None:
@@ -105,6 +111,116 @@ class Fit:
         """Means and intervals of each level's departures from the common intercept and slopes."""
         return summary.group_table(self._record, group, level)
 
+    def exceedance(self, size: float, *, per_sd: bool = False) -> pd.DataFrame:
+        """The posterior ``probability`` that each effect is further than ``size`` from zero, and its two sides."""
+        return summary.exceedance_table(self._record, size, per_sd=per_sd)
+
+    def metrics(self, *, level: float = 0.9) -> pd.DataFrame:
+        """The posterior of R^2, AUC or concordance on the fitted rows. :meth:`loo` has them for held-out rows."""
+        from hsstan.workflow.metrics import posterior_metrics
+
+        return posterior_metrics(self._record, level)
+
+    def loo(
+        self,
+        *,
+        refits: int = 10,
+        min_ess: float = 100,
+        seed: int | None = None,
+        cores: int | None = None,
+        progress: bool = True,
+    ) -> "Validation":
+        """Leave-one-out validation by Pareto-smoothed importance sampling. Rows on which that fails are repaired.
+
+        Parameters
+        ----------
+        refits
+            The most refits to spend. Where more rows need one, they share them. 0 only warns.
+        min_ess, seed, cores, progress
+            For the refits, as in :func:`hsstan.fit`. The seed is by default the fit's own.
+        """
+        from hsstan.workflow.holdout import Effort
+        from hsstan.workflow.loo import leave_one_out
+
+        check_count("refits", refits, 0)
+        effort = Effort.checked(self._record, min_ess, seed, cores, progress)
+        if (key := (refits, min_ess, effort.plan.seed)) not in self._loos:
+            self._loos[key] = leave_one_out(self._record, refits, effort)
+        return self._loos[key]
+
+    def kfold(
+        self,
+        k: int | None = None,
+        *,
+        groups: Any = None,
+        folds: Any = None,
+        min_ess: float = 100,
+        seed: int | None = None,
+        cores: int | None = None,
+        progress: bool = True,
+    ) -> "Validation":
+        """K-fold cross-validation. Each fold is standardised afresh, and its chains start from this fit.
+
+        Parameters
+        ----------
+        k
+            The number of folds, by default 10. They are stratified by the response.
+        groups
+            A label for each row, or the name of a group in the formula. Rows that share one are held out together.
+        folds
+            Each row's fold, in place of ``k`` and ``groups``.
+        min_ess, seed, cores, progress
+            As in :meth:`loo`.
+        """
+        from hsstan.workflow.folds import assign_folds
+        from hsstan.workflow.holdout import Effort
+        from hsstan.workflow.kfold import cross_validate
+
+        effort = Effort.checked(self._record, min_ess, seed, cores, progress)
+        return cross_validate(self._record, assign_folds(self._record, k, groups, folds, effort.plan.seed), effort)
+
+    def select(
+        self,
+        *,
+        max_terms: int = 19,
+        validate: bool = True,
+        tolerance: float = 2.0,
+        k: int | None = None,
+        groups: Any = None,
+        folds: Any = None,
+        min_ess: float = 100,
+        seed: int | None = None,
+        cores: int | None = None,
+        progress: bool = True,
+    ) -> "VariableSelection":
+        """Find the fewest shrunk terms that predict as well as the whole fit, by projection.
+
+        ``free()`` terms, offsets and group effects stay in every submodel, and a factor enters whole.
+
+        Parameters
+        ----------
+        max_terms
+            Where the search stops.
+        validate
+            Repeat the search in each fold. False is much faster, and flatters the submodels.
+        tolerance
+            A submodel is as good as the whole fit when its elpd is short by no more than this, or one standard error.
+        k, groups, folds, min_ess, seed, cores, progress
+            As in :meth:`kfold`.
+        """
+        from hsstan.api.selection import VariableSelection
+        from hsstan.workflow.folds import assign_folds
+        from hsstan.workflow.holdout import Effort
+        from hsstan.workflow.selection import select
+
+        check_flag("validate", validate)
+        check_size("tolerance", tolerance)
+        if not validate and any(option is not None for option in (k, groups, folds)):
+            raise InputError("validate=False makes no folds, so leave out k=, groups= and folds=.")
+        effort = Effort.checked(self._record, min_ess, seed, cores, progress)
+        assigned = assign_folds(self._record, k, groups, folds, effort.plan.seed) if validate else None
+        return VariableSelection(self._record, select(self._record, max_terms, assigned, effort), tolerance)
+
     def predict(
         self,
         data: Any = None,
@@ -168,26 +284,35 @@ class Fit:
         per_sd: bool = True,
         ax: "Axes | None" = None,
     ) -> "Axes":
-        """Means and intervals of the ``top`` largest effects. They are per sd by default, so that they compare."""
-        from hsstan.plots.coefficients import plot_coefficients
+        """Draw one figure, on ``ax`` or on new axes.
 
-        check_choice("kind", kind, ("coefficients",))
+        Parameters
+        ----------
+        kind
+            ``"coefficients"``: the ``top`` largest effects, per sd by default so that they compare.
+            ``"shrinkage"``: how far each term is shrunk.
+            ``"model_size"``: the effective number of non-zeros, before and after the data.
+            ``"ppc"``: the response against the model's replicates of it.
+            ``"calibration"``: the response against its predictions from :meth:`loo`.
+            ``"trace"``: the chains of the scales and the largest effects.
+        """
+        from hsstan.api import figures
+
+        check_choice("kind", kind, PLOTS)
         check_count("top", top, 1)
         check_level(level)
-        record, shown = self._record, summary.largest_terms(self._record, top)
-        mean, _, lower, upper = summary.describe_terms(record, shown, level, per_sd=per_sd)
-        effects = pd.DataFrame(
-            {
-                "mean": mean,
-                "lower": lower,
-                "upper": upper,
-                "free": record.model.recipe.free().repeat(record.n_predictors)[shown],
-            },
-            summary.plain_labels(record, shown),
-        )
-        outcome = self.family.linear_name or record.model.response
-        axis = f"Effect on {outcome} per {'sd' if per_sd else 'unit'} (mean and {100 * level:g}% interval)"
-        return plot_coefficients(effects, len(record.means), axis, ax)
+        match kind:
+            case "coefficients":
+                return figures.coefficients(self._record, top, level, per_sd, ax)
+            case "shrinkage":
+                return figures.shrinkage(self._record, top, ax)
+            case "model_size":
+                return figures.model_size(self._record, ax)
+            case "ppc":
+                return figures.replicates(self._record, level, ax)
+            case "calibration":
+                return self.loo().plot(level=level, ax=ax)
+        return figures.trace(self._record, top, ax)
 
     @cached_property
     def idata(self) -> Any:

@@ -1,0 +1,128 @@
+"""Horseshoe regression: ``fit`` and ``fit_matrix``."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from hsstan.api.fit import Fit
+from hsstan.design.design import formula_design
+from hsstan.design.imputed import stacked_design
+from hsstan.design.matrix import matrix_design
+from hsstan.families import Family
+from hsstan.models.options import Options
+from hsstan.models.regression import fit_design
+from hsstan.priors import BasePriors, Prior
+
+
+def fit(
+    formula: str,
+    data: Any,
+    *,
+    family: Family | str | None = None,
+    prior: Prior | None = None,
+    base_priors: BasePriors | None = None,
+    method: str = "auto",
+    chains: int = 4,
+    draws: int | None = None,
+    min_ess: float = 400,
+    seed: int | None = None,
+    cores: int | None = None,
+    threads: int | None = None,
+    missing: str = "error",
+    standardize: bool = True,
+    progress: bool = True,
+    weights: Any = None,
+) -> Fit:
+    """Fit a regression with a horseshoe prior, sampling until it has converged.
+
+    Parameters
+    ----------
+    formula
+        Such as ``"y ~ free(age + sex) + ."``. Every term is shrunk unless it is inside ``free()``,
+        and ``.`` is every column not used elsewhere. ``(1 + x | g)`` adds group effects, and the columns of
+        ``grouped(a + b)`` are shrunk together. ``Surv(time, event)`` and ``Trials(successes, total)`` are responses.
+    data
+        A pandas or polars table, or the path of a CSV, TSV, Parquet or Excel file. A list of them is the
+        completed tables of a multiple imputation: each is fitted, and their draws are pooled.
+    family
+        ``"gaussian"``, ``"student_t"``, ``"quantile"``, ``"bernoulli"``, ``"binomial"``, ``"poisson"``,
+        ``"negative_binomial"``, ``"gamma"``, ``"ordinal"``, ``"categorical"``, ``"weibull"``, ``"cox"``, or an object
+        such as ``Quantile(0.9)``. By default two values are Bernoulli, an ordered Categorical is ordinal, other labels
+        are categorical, ``Surv`` is Cox, ``Trials`` is binomial, and other numbers are Gaussian.
+    prior
+        ``RegularizedHorseshoe()`` (the default), ``Horseshoe()``, ``HorseshoePlus()``, ``GeneralizedDoublePareto()``,
+        ``DirichletLaplace()``, ``InverseGammaGamma()``, ``R2D2()``, ``Lasso()`` or ``Ridge()``.
+    base_priors
+        Scales of the priors on the intercept, the free terms, sigma and group sds.
+    method
+        ``"nuts"`` and ``"gibbs"`` sample the same posterior, and ``"auto"`` picks the faster for the data's shape.
+        ``"pathfinder"`` is a quick approximation.
+    chains, cores
+        The number of chains, and how many run at once: by default, one for each CPU allotted to this process.
+    threads
+        Threads inside a NUTS chain. By default they are used where the data are large enough for that to pay.
+    draws
+        Draws a chain. By default sampling goes on until R-hat is small and every ESS reaches ``min_ess``.
+    seed
+        Reproduces the fit, whatever ``cores`` is. By default one is drawn, and kept as ``fit.seed``.
+    missing
+        ``"error"`` refuses rows with missing values, and ``"drop"`` leaves them out.
+    standardize
+        False puts the priors on the columns' own units. Results are in those units either way.
+    progress
+        Show progress on standard error.
+    weights
+        A column's name, or a number for each row. A row counts as often as its weight.
+
+    Raises
+    ------
+    InputError
+        For a formula, data or options that cannot be used, before anything compiles.
+    """
+    options = Options(
+        family, prior, base_priors, draws, seed, missing, standardize, method, chains, min_ess, cores, threads, progress
+    )
+    build = stacked_design if isinstance(data, list | tuple) else formula_design
+    return Fit(fit_design(build(formula, data, missing, weights), options))
+
+
+def fit_matrix(
+    X: Any,
+    y: Any,
+    *,
+    free: Iterable[int | str] | None = (),
+    grouped: Iterable[Iterable[int | str]] | None = None,
+    names: Sequence[str] | None = None,
+    family: Family | str | None = None,
+    prior: Prior | None = None,
+    base_priors: BasePriors | None = None,
+    method: str = "auto",
+    chains: int = 4,
+    draws: int | None = None,
+    min_ess: float = 400,
+    seed: int | None = None,
+    cores: int | None = None,
+    threads: int | None = None,
+    missing: str = "error",
+    standardize: bool = True,
+    progress: bool = True,
+    weights: Any = None,
+) -> Fit:
+    """:func:`fit` for arrays, with the same options.
+
+    Parameters
+    ----------
+    X
+        A NumPy array, a SciPy sparse matrix (which stays sparse) or a table, with no column for the intercept.
+    y
+        One value for each row of ``X``; or two columns, (time, event) or (successes, total), with ``family=``.
+    free
+        Positions or names of the columns that are not shrunk.
+    grouped
+        Lists of such columns. Those of one list are shrunk together.
+    names
+        Labels for the columns of an array. By default x0, x1, ...
+    """
+    options = Options(
+        family, prior, base_priors, draws, seed, missing, standardize, method, chains, min_ess, cores, threads, progress
+    )
+    return Fit(fit_design(matrix_design(X, y, free, names, missing, weights, grouped), options))

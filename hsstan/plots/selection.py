@@ -1,0 +1,23 @@
+"""The curve of a variable selection."""
+
+import pandas as pd
+from matplotlib.axes import Axes
+
+from hsstan.plots.canvas import canvas, literal
+
+
+def plot_selection(table: pd.DataFrame, size: int | None, ax: Axes | None) -> Axes:
+    """``table`` has a row for each size, with the columns term, elpd_diff and se_diff, and perhaps stability."""
+    ax, sizes = canvas(ax, 1.3 + 0.25 * len(table)), table.index.to_numpy()
+    ax.axvline(0, color="0.6", linewidth=0.8)
+    ax.hlines(sizes, table["elpd_diff"] - table["se_diff"], table["elpd_diff"] + table["se_diff"])
+    ax.plot(table["elpd_diff"], sizes, "o", markersize=5)
+    if size is not None:
+        ax.axhspan(size - 0.5, size + 0.5, color="C1", alpha=0.2, linewidth=0)
+    shares = [f" ({share:.0%})" for share in table["stability"]] if "stability" in table else [""] * len(table)
+    labels = [f"{at}. {literal(term, 30)}{share}" for at, term, share in zip(sizes, table["term"], shares, strict=True)]
+    ax.set_yticks(sizes, ["0. no shrunk term", *labels[1:]])
+    ax.set(ylim=(len(table) - 0.4, -0.6), xlabel="elpd less that of the whole fit, with one standard error")
+    ax.set_ylabel("Term added" + " (share of the folds that chose it)" * ("stability" in table))
+    ax.set_title("No size predicts as well as the whole fit" if size is None else f"Suggested size: {size}", loc="left")
+    return ax

@@ -1,0 +1,1 @@
+"""What follows a fit: validation, comparison and variable selection."""

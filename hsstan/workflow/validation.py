@@ -1,0 +1,143 @@
+"""How well a model predicts rows that it was not fitted to."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from hsstan.arrays import Bools, Floats, Ints
+from hsstan.errors import InputError
+from hsstan.families import Categorical, Family, Ordinal
+from hsstan.results.record import Record
+from hsstan.workflow.metrics import measure
+from hsstan.workflow.scores import Scorer, Scores
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+METHODS = ("psis", "integrated", "refit", "block", "unreliable")
+_ACCOUNTS = (
+    "by importance sampling",
+    "with the coefficients integrated out",
+    "by refitting",
+    "by refitting, with a few other rows left out too",
+    "UNRELIABLE, since importance sampling failed",
+)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The responses that can be scored: those that no table imputed."""
+
+    name: str
+    family: Family
+    time: float  # of a survival model's predictions
+    observed: Bools  # of the fitted rows. The rest hold only those.
+    y: Floats
+    weights: Floats
+    index: pd.Index
+
+    @classmethod
+    def of(cls, record: Record) -> Self:
+        same = np.all([(table.y == record.y).reshape(len(record.y), -1).all(axis=1) for table in record.parts], axis=0)
+        if same.sum() < 2:
+            raise InputError(
+                f"The response {record.model.response!r} differs between the tables in almost every row, so there is "
+                "none to validate on. Give completed copies of one table, with the rows in the same order."
+            )
+        rows = record.y[same], record.weights[same], record.index[same]
+        return cls(record.model.response, record.model.family, Scorer.of(record).time, same, *rows)
+
+
+def standard_error(pointwise: Any) -> float:
+    """Of the sum."""
+    return math.sqrt(len(pointwise) * np.var(np.asarray(pointwise), ddof=1))
+
+
+class Validation:
+    """Held-out predictions of the fitted rows, from ``fit.loo()``, ``fit.kfold()`` or ``selection.validation()``.
+
+    Every series is in the order of the data, with its index.
+    """
+
+    def __init__(
+        self,
+        outcome: Outcome,
+        scores: Scores,
+        *,
+        folds: Ints | None = None,
+        pareto_k: Floats | None = None,
+        methods: Ints | None = None,
+    ) -> None:
+        self._outcome, self._scores = outcome, Scores(*(values[outcome.observed] for values in scores))
+        self._folds, self._pareto_k, self._methods = folds, pareto_k, methods
+
+    def _series(self, name: str, values: Any) -> "pd.Series[Any]":
+        return pd.Series(values, self._outcome.index, name=name, copy=True)
+
+    @property
+    def pointwise(self) -> "pd.Series[float]":
+        """Each row's log predictive density, in the response's own units, times its weight."""
+        return self._series("elpd", self._outcome.weights * self._scores.log_density)
+
+    @property
+    def elpd(self) -> float:
+        """The expected log predictive density: the sum of :attr:`pointwise`. Higher is better."""
+        return float(self._outcome.weights @ self._scores.log_density)
+
+    @property
+    def se(self) -> float:
+        return standard_error(self.pointwise)
+
+    @property
+    def pareto_k(self) -> "pd.Series[float] | None":
+        """Of the importance weights behind each row's final estimate, and 0 where it has none. None for folds."""
+        return None if self._pareto_k is None else self._series("pareto_k", self._pareto_k[self._outcome.observed])
+
+    @property
+    def methods(self) -> "pd.Series[str] | None":
+        """How leave-one-out estimated each row. None for folds."""
+        codes = self._methods
+        return None if codes is None else self._series("method", np.array(METHODS)[codes[self._outcome.observed]])
+
+    @property
+    def folds(self) -> "pd.Series[int] | None":
+        """Each row's fold. None for leave-one-out."""
+        return None if self._folds is None else self._series("fold", self._folds[self._outcome.observed])
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """The held-out ``mean``; or each class's probability; or the ``risk`` of an event by the median event time."""
+        family = self._outcome.family
+        own = "mean" if math.isnan(self._outcome.time) else "risk"
+        columns = list(family.classes) if isinstance(family, Ordinal | Categorical) else [own]
+        return pd.DataFrame(self._scores.prediction, self._outcome.index, columns, copy=True)
+
+    @cached_property
+    def _metrics(self) -> dict[str, float]:
+        outcome = self._outcome
+        return measure(outcome.family, outcome.y, outcome.weights, self._scores.prediction, held_out=True)
+
+    def summary(self) -> "pd.Series[float]":
+        """``elpd`` and ``se``, then those of ``r2``, ``rmse``, ``auc``, ``accuracy`` and ``concordance`` that apply."""
+        return pd.Series({"elpd": self.elpd, "se": self.se} | self._metrics)
+
+    def plot(self, *, level: float = 0.9, ax: "Axes | None" = None) -> "Axes":
+        """Calibration: what happened, against what was predicted."""
+        from hsstan.workflow.checks import draw_calibration
+
+        return draw_calibration(self._outcome, self._scores.prediction, level, ax)
+
+    def __repr__(self) -> str:
+        kind = "Leave-one-out" if self._folds is None else f"{self._folds.max() + 1}-fold"
+        imputed = int((~self._outcome.observed).sum())
+        rows = f"{len(self._outcome.y):,} rows" + f" (not the {imputed:,} with an imputed response)" * bool(imputed)
+        lines = [f"{kind} validation of {rows}", f"{'elpd':<13}{self.elpd:,.1f} (se {self.se:,.1f})"]
+        lines += [f"{name:<13}{value:.3g}" for name, value in self._metrics.items()]
+        if self._methods is not None:
+            counts = np.bincount(self._methods[self._outcome.observed], minlength=len(METHODS))
+            lines.append("Rows: " + "; ".join(f"{n:,} {how}" for n, how in zip(counts, _ACCOUNTS, strict=True) if n))
+        return "\n".join(lines)
