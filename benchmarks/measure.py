@@ -16,7 +16,7 @@ from benchmarks.standardised import standardise
 _PROCESSES = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
 
 
-def _cpu_seconds() -> float:
+def cpu_seconds() -> float:
     return sum(usage.ru_utime + usage.ru_stime for usage in map(resource.getrusage, _PROCESSES))
 
 
@@ -40,9 +40,9 @@ def measure(case: str, engine: str, seeds: list[int], data: Path, log: Path) -> 
     assert table is not None
     sampler = ENGINES[engine](standardise(table, MODELS.get(case)))
     for seed in seeds:
-        cpu, wall = _cpu_seconds(), time.perf_counter()
+        cpu, wall = cpu_seconds(), time.perf_counter()
         sample = sampler(seed)
-        cost = {"cpu": _cpu_seconds() - cpu, "wall": time.perf_counter() - wall}
+        cost = {"cpu": cpu_seconds() - cpu, "wall": time.perf_counter() - wall}
         megabytes = max(usage.ru_maxrss for usage in map(resource.getrusage, _PROCESSES)) / 1024
         row = {"case": case, "engine": engine, "seed": seed, **cost, "megabytes": megabytes, **_quality(sample)}
         with log.open("a") as lines:

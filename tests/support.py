@@ -2,12 +2,14 @@
 
 import subprocess
 import sys
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import sparse
+import xarray as xr
+from scipy import sparse, special, stats
 
 import hsstan
 from hsstan.design.design import formula_design
@@ -63,6 +65,29 @@ def assert_same_posterior(first, second):
     error = np.sqrt(first["sd"] ** 2 / first["ess_bulk"] + second["sd"] ** 2 / second["ess_bulk"])
     assert ((first["mean"] - second["mean"]).abs() < 5 * error).all()
     np.testing.assert_allclose(first["sd"], second["sd"], rtol=0.25)
+
+
+def assert_round_trip(fit, data, folder):
+    fit.save(folder / "a fit.nc")
+    loaded = hsstan.load(folder / "a fit.nc")
+    assert (str(loaded), loaded.stan_code) == (str(fit), fit.stan_code)
+    np.testing.assert_equal(asdict(loaded.diagnostics()), asdict(fit.diagnostics()))
+    assert (loaded.family, loaded.prior, loaded.seed) == (fit.family, fit.prior, fit.seed)
+    pd.testing.assert_frame_equal(loaded.summary(per_sd=True), fit.summary(per_sd=True))
+    pd.testing.assert_frame_equal(loaded.predict(data, kind="response"), fit.predict(data, kind="response"))
+    for group in ("posterior", "sample_stats", "log_likelihood", "observed_data"):
+        for name, values in fit.to_arviz()[group].data_vars.items():
+            xr.testing.assert_allclose(loaded.to_arviz()[group][name], values, rtol=1e-12)
+
+
+def held_out_density(result, rows):
+    """Of a Gaussian or Bernoulli response, from the public draws alone."""
+    means = result.predict_draws(rows)
+    if result.family.name == "bernoulli":
+        logs = stats.bernoulli.logpmf(rows.y, means)
+    else:
+        logs = stats.norm.logpdf(rows.y, means, result.idata.posterior["sigma"].values.reshape(-1, 1))
+    return special.logsumexp(logs, axis=0) - np.log(len(logs))
 
 
 def mixed_study(seed=0, n=600):

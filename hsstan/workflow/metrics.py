@@ -5,7 +5,7 @@ import pandas as pd
 
 from hsstan.arrays import Floats, Ints
 from hsstan.errors import check_level
-from hsstan.families import Bernoulli, Binomial, Categorical, Family, Ordinal, Survival
+from hsstan.families import Bernoulli, Binomial, Categorical, Family, Ordinal, Quantile, Survival
 from hsstan.results.record import Record
 from hsstan.results.summary import COLUMNS, describe
 from hsstan.workflow.scores import Scorer
@@ -26,6 +26,10 @@ def measure(family: Family, y: Floats, weights: Floats, prediction: Floats, *, h
             return {"concordance": concordance(codes, -expected, weights, weights), "accuracy": accuracy}
         each = [_auc(prediction[:, code], weights * (y == code), weights * (y != code)) for code in np.unique(codes)]
         return {"auc": float(np.mean(each)), "accuracy": accuracy}
+    if isinstance(family, Quantile):  # Koenker and Machado (1999)
+        gaps = y - np.array([prediction, np.full(len(y), family.location(y, 0 * y, weights))])
+        loss, constant = np.average(gaps * (family.q - (gaps < 0)), axis=1, weights=weights)
+        return {"r2": 1 - loss / constant if constant else np.nan, "check_loss": loss}
     if isinstance(family, Binomial):
         y, weights = y[:, 0] / np.maximum(y[:, 1], 1), weights * y[:, 1]
     unit = np.ptp(y) or 1.0  # squares of the raw values could overflow

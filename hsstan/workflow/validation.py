@@ -122,7 +122,7 @@ class Validation:
         return measure(outcome.family, outcome.y, outcome.weights, self._scores.prediction, held_out=True)
 
     def summary(self) -> "pd.Series[float]":
-        """``elpd`` and ``se``, then those of ``r2``, ``rmse``, ``auc``, ``accuracy`` and ``concordance`` that apply."""
+        """``elpd`` and ``se``, then the family's own measures, such as ``r2``, ``auc`` or ``concordance``."""
         return pd.Series({"elpd": self.elpd, "se": self.se} | self._metrics)
 
     def plot(self, *, level: float = 0.9, ax: "Axes | None" = None) -> "Axes":

@@ -69,6 +69,8 @@ def agreeing_fit(name, method):
         assert abs(draws.mean() - expected["mean"]) < 0.05 * expected["sd"] + 4 * error, variable.coords
         assert 0.015 < (draws < expected["q05"]).mean() < 0.085, variable.coords
         assert 0.015 < (draws > expected["q95"]).mean() < 0.085, variable.coords
+    if name in ("diabetes", "birthwt", "winequality_red"):
+        assert result.loo().elpd == pytest.approx(reference["elpd_loo"], abs=2)
     return result
 
 

@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import hsstan
 from tests import support
+from tests.support import assert_round_trip
 
 STORED = Path(__file__).parent / "stored"
 
@@ -21,19 +22,6 @@ STORED = Path(__file__).parent / "stored"
 def saved(base_fit, tmp_path):
     base_fit.save(tmp_path / "fit.nc")
     return tmp_path / "fit.nc"
-
-
-def assert_round_trip(fit, data, folder):
-    fit.save(folder / "a fit.nc")
-    loaded = hsstan.load(folder / "a fit.nc")
-    assert (str(loaded), loaded.stan_code) == (str(fit), fit.stan_code)
-    np.testing.assert_equal(vars(loaded.diagnostics()), vars(fit.diagnostics()))
-    assert (loaded.family, loaded.prior, loaded.seed) == (fit.family, fit.prior, fit.seed)
-    pd.testing.assert_frame_equal(loaded.summary(per_sd=True), fit.summary(per_sd=True))
-    pd.testing.assert_frame_equal(loaded.predict(data, kind="response"), fit.predict(data, kind="response"))
-    for group in ("posterior", "sample_stats", "log_likelihood", "observed_data"):
-        for name, values in fit.to_arviz()[group].data_vars.items():
-            xr.testing.assert_allclose(loaded.to_arviz()[group][name], values, rtol=1e-12)
 
 
 @pytest.mark.filterwarnings("ignore::hsstan.DataWarning")

@@ -1,0 +1,98 @@
+import arviz as az
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import hsstan
+from hsstan.workflow import integrated
+from hsstan.workflow.scores import smooth
+from tests.support import fit, held_out_density, markers, mixed_study
+
+
+@pytest.mark.filterwarnings("ignore:Estimated shape")
+def test_good_rows_equal_arviz(binary_fit):
+    found, expected = binary_fit.loo(), az.loo(binary_fit.to_arviz(), pointwise=True, reff=1)
+    assert (found.methods == "psis").all()
+    assert_allclose(found.pointwise, expected.loo_i if az.__version__.startswith("0.") else expected.elpd_i, atol=1e-3)
+    assert_allclose(found.pareto_k, expected.pareto_k, atol=0.02)
+    assert (found.elpd, found.se) == pytest.approx((found.pointwise.sum(), expected.se), rel=0.01)
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_a_wide_fit_matches_refitting_every_row(binary):
+    data = markers(n=20, p=60).drop(columns=["age", "sex"])
+    data = data.assign(y=1 * (data.y > data.y.median())) if binary else data
+    # A generous prior, so that importance sampling fails for many rows.
+    options = {"prior": hsstan.RegularizedHorseshoe(global_scale=1.0 if binary else 0.3), "method": "gibbs"}
+    result = fit("y ~ .", data, **options)
+    refits = (fit("y ~ .", data.drop(row), chains=2, min_ess=200, **options) for row in data.index)
+    exact = np.concatenate(
+        [held_out_density(own, data.loc[[row]]) for own, row in zip(refits, data.index, strict=True)]
+    )
+    found = result.loo(refits=4)
+    assert (found.methods != "psis").sum() > 4
+    assert found.pareto_k.max() <= 0.7
+    assert found.elpd == pytest.approx(exact.sum(), abs=1)
+    assert_allclose(found.pointwise, exact, atol=0.5)
+
+
+@pytest.mark.parametrize("products", [2e7, 1e3])
+@pytest.mark.parametrize(
+    ("formula", "prior"),
+    [
+        ("y ~ free(x) + noise + room + offset(x) + (1 | rater)", None),
+        ("y ~ x + grouped(room) + noise", None),
+        ("y ~ x + room + noise", hsstan.Ridge()),
+    ],
+)
+def test_integrating_changes_nothing_where_importance_sampling_is_sound(monkeypatch, rng, formula, prior, products):
+    monkeypatch.setattr(integrated, "_PRODUCTS", products)
+    data = mixed_study(n=150).assign(w=rng.uniform(0.3, 2, 150))
+    result = fit(formula, data.assign(y=1000 * data.y), weights="w", prior=prior, method="gibbs" if prior else "auto")
+    draws, log_ratios = integrated.integrated_draws(rng, result._record, np.arange(150))
+    found, plain = draws.averaged(smooth(log_ratios)[0]), result.loo()
+    assert_allclose(data.w * found.log_density, plain.pointwise, atol=0.12)
+    assert data.w @ found.log_density == pytest.approx(plain.elpd, abs=0.5)
+    assert_allclose(found.prediction, plain.predictions["mean"], atol=150)
+
+
+@pytest.mark.parametrize("shape", [(7, 3), (4, 9)])
+def test_the_ridge_formula_equals_conditioning(rng, shape):
+    B, y = rng.normal(size=shape), rng.normal(size=shape[0])
+    covariance = np.eye(len(B)) + B @ B.T
+    slopes = np.linalg.solve(covariance[1:, 1:], covariance[1:, 0])
+    expected = [[y[0] - slopes @ y[1:]], [covariance[0, 0] - slopes @ covariance[1:, 0]]]
+    assert_allclose(integrated._ridge_loo(B, y, np.array([0])), expected)
+
+
+def test_densities_are_in_the_responses_units_and_the_datas_order(small):
+    data = small.assign(x6=small.x6.where(small.index != 3)).set_axis([f"p{row}" for row in range(100)])
+    first = fit("y ~ .", data, missing="drop").loo()
+    second = fit("y ~ .", data.assign(y=1000 * data.y + 1e9)[::-1], missing="drop").loo()
+    assert second.pointwise.index.tolist() == data.index.drop("p3")[::-1].tolist()
+    assert_allclose(second.pointwise[::-1] + np.log(1000), first.pointwise, atol=0.1)
+
+
+def test_a_row_with_a_level_of_its_own_is_refitted(rng):
+    data = pd.DataFrame({"x": rng.normal(size=40), "g": [*"abc" * 13, "d"]})
+    data = data.assign(y=rng.poisson(np.exp(3 + 0.3 * data.x + 2 * (data.g == "d"))))
+    result = fit("y ~ x + g", data, family="poisson")
+    with pytest.warns(hsstan.ConvergenceWarning, match="probably too high"):
+        unrepaired = result.loo(refits=0)
+    assert (unrepaired.methods[39], result.loo().methods[39]) == ("unreliable", "refit")
+    assert "UNRELIABLE" in repr(unrepaired)
+    assert result.loo().pointwise[39] < unrepaired.pointwise[39] - 20
+
+
+@pytest.mark.filterwarnings("ignore::hsstan.ConvergenceWarning")
+def test_draws_that_are_not_the_posterior_are_refused(small):
+    for result, message in (
+        (hsstan.prior_predictive("y ~ .", small), "from the prior"),
+        (fit("y ~ .", small, method="pathfinder", draws=50), "only approximates"),
+        (fit("y ~ .", small, draws=10), "100 draws or more"),
+        (fit("y ~ .", small).select(validate=False).submodel(1), "flatter"),
+    ):
+        for job in (result.loo, result.kfold, result.select):
+            with pytest.raises(hsstan.InputError, match=message):
+                job()
