@@ -10,7 +10,7 @@ import numpy as np
 from scipy import linalg
 from threadpoolctl import threadpool_limits
 
-from hsstan.arrays import Floats, Ints
+from hsstan.arrays import Floats
 from hsstan.families import Gaussian
 from hsstan.matrices import dense_columns
 from hsstan.models.refit import reduced
@@ -20,15 +20,15 @@ from hsstan.workflow.scores import Scores
 
 _DRAWS = 2000
 _PRODUCTS = 2e7  # multiplications a draw
-_MOST_ROWS = 5000  # beyond this a refit costs less
+_MOST_ROWS = 2000  # beyond this a refit costs less
 
 
 def can_integrate(record: Record) -> bool:
     return isinstance(record.model.family, Gaussian) and len(record.y) <= _MOST_ROWS
 
 
-def integrated_draws(rng: np.random.Generator, record: Record, rows: Ints) -> tuple[Scores, Floats]:
-    """Each draw's scores for these rows given the others, and the log ratios that take each row out."""
+def integrated_draws(rng: np.random.Generator, record: Record) -> tuple[Scores, Floats]:
+    """Each draw's scores for each row given the others, and the log ratios that take it out."""
     record, n = record.thinned(_DRAWS), len(record.y)
     _, problem, units, columns = reduced(record.model, record)
     parameters, base, root = record.parameters, problem.base, np.sqrt(problem.weights)
@@ -40,7 +40,7 @@ def integrated_draws(rng: np.random.Generator, record: Record, rows: Ints) -> tu
     # A Student-t is a normal with an unknown variance.
     squares = 3 * base.intercept_scale**2 + (intercepts / units.y_scale) ** 2
     intercept_sds = np.sqrt(squares / rng.chisquare(4, len(squares)))
-    residuals, variances = np.empty((2, record.n_draws, len(rows)))
+    residuals, variances = np.empty((2, record.n_draws, n))
     with threadpool_limits(1, "blas"):
         for draw, own in enumerate(np.broadcast_to(y, (record.n_draws, n))):
             _, slab, log_scales = problem.draw_log_scales(rng, start, draw)
@@ -49,25 +49,24 @@ def integrated_draws(rng: np.random.Generator, record: Record, rows: Ints) -> tu
             chosen, held = np.sort(np.argsort(-sd)[:width]), start.beta[draw, 0].copy()
             held[chosen], scale = 0, root / start.scales["sigma"][draw]
             B = np.column_stack([dense_columns(problem.X, chosen) * sd[chosen], np.full(n, intercept_sds[draw])])
-            residuals[draw], variances[draw] = _ridge_loo(B * scale[:, None], scale * (own - problem.X @ held), rows)
-    sigma, weights = parameters["sigma"][:, None], record.weights[rows]
-    errors, spread = residuals * sigma / root[rows], (variances - 1) / weights
+            residuals[draw], variances[draw] = _ridge_loo(B * scale[:, None], scale * (own - problem.X @ held))
+    sigma, weights = parameters["sigma"][:, None], record.weights
+    errors, spread = residuals * sigma / root, (variances - 1) / weights
     # A row of weight w is seen with the variance sigma^2 / w, and leaves a power of sigma.
     log_ratios = 0.5 * (residuals**2 / variances + np.log(variances)) + weights * np.log(sigma)
     log_density = -0.5 * ((errors / sigma) ** 2 / (1 + spread) + np.log(2 * np.pi * (1 + spread))) - np.log(sigma)
-    return Scores(log_density, record.y[rows] - errors), log_ratios
+    return Scores(log_density, record.y - errors), log_ratios
 
 
-def _ridge_loo(B: Floats, y: Floats, rows: Ints) -> tuple[Floats, Floats]:
-    """The error and the variance of each of these rows given the others, for ``y ~ normal(0, I + B B')``."""
+def _ridge_loo(B: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """The error and the variance of each row given the others, for ``y ~ normal(0, I + B B')``."""
     wide = len(B) <= B.shape[1]
     gram = B @ B.T if wide else B.T @ B
     gram[np.diag_indices_from(gram)] += 1 + 1e-14 * gram.diagonal()  # outweighs the rounding in the product
     inverse_root = linalg.lapack.dtrtri(np.linalg.cholesky(gram), lower=True)[0]
     if wide:
-        own = inverse_root[:, rows]
-        precision, pull = (own**2).sum(axis=0), (inverse_root @ y) @ own
+        precision, pull = (inverse_root**2).sum(axis=0), (inverse_root @ y) @ inverse_root
     else:
-        own = inverse_root @ B[rows].T
-        precision, pull = (1 - (own**2).sum(axis=0)).clip(1e-14), y[rows] - (inverse_root @ (y @ B)) @ own
+        whitened = inverse_root @ B.T
+        precision, pull = (1 - (whitened**2).sum(axis=0)).clip(1e-14), y - (whitened @ y) @ whitened
     return pull / precision, 1 / precision

@@ -1,8 +1,10 @@
 """Leave-one-out by importance sampling, with repairs for the rows on which that fails."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
-from hsstan.arrays import Floats, Ints
+from hsstan.arrays import Bools, Floats, Ints
 from hsstan.errors import ConvergenceWarning, warn
 from hsstan.results.record import Data, Record
 from hsstan.workflow.holdout import Effort, hold_out
@@ -11,52 +13,61 @@ from hsstan.workflow.scores import Scorer, Scores, k_limit, smooth
 from hsstan.workflow.validation import METHODS, Outcome, Validation
 
 PSIS, INTEGRATED, REFIT, BLOCK, UNRELIABLE = range(len(METHODS))
+_MANY, _DOUBTFUL_K = 0.05, 0.5
 
 
 class _Estimates:
     """Those of one table, which each step improves."""
 
-    def __init__(self, record: Record, scorer: Scorer) -> None:
-        parts, self.k = [], np.empty(len(record.y))
-        for part, draws in scorer.draws(record, record):
-            log_weights, self.k[part] = smooth(-record.weights[part] * draws.log_density)
-            parts.append(draws.averaged(log_weights))
-        self.scores, self.methods = Scores.joined(parts), np.where(self.k > k_limit(record.n_draws), UNRELIABLE, PSIS)
+    def __init__(self, parts: Iterable[tuple[Scores, Floats]], method: int) -> None:
+        """Each part has the draws' scores for some rows, and the log ratios that take those rows out."""
+        scores, ks = [], []
+        for draws, log_ratios in parts:
+            log_weights, k = smooth(log_ratios)
+            scores.append(draws.averaged(log_weights))
+            ks.append(k)
+        self.scores, self.k = Scores.joined(scores), np.concatenate(ks)
+        self.methods = np.where(self.k > k_limit(len(log_ratios)), UNRELIABLE, method)
+
+    @property
+    def doubtful(self) -> Bools:
+        """k is noisy. Where many rows fail, those that barely pass have missed their tails, and come out too high."""
+        failed = self.methods == UNRELIABLE
+        return failed | ((self.k > _DOUBTFUL_K) & (failed.mean() > _MANY))
 
     def update(self, rows: Ints, scores: Scores, k: Floats, methods: Ints) -> None:
-        self.scores.log_density[rows], self.scores.prediction[rows] = scores
-        self.k[rows], self.methods[rows] = k, methods
+        better = (methods == REFIT) | (self.methods[rows] == UNRELIABLE)
+        for own, new in zip((*self.scores, self.k, self.methods), (*scores, k, methods), strict=True):
+            own[rows[better]] = new[better]
 
 
 def leave_one_out(record: Record, refits: int, effort: Effort) -> Validation:
     outcome, scorer, rng = Outcome.of(record), Scorer.of(record), np.random.default_rng(effort.plan.seed)
-    tables = [_Estimates(table, scorer) for table in record.parts]
-    for table, found in zip(record.parts, tables, strict=True):
-        rows = np.flatnonzero((found.methods == UNRELIABLE) & outcome.observed)
-        if len(rows) and can_integrate(table):
-            with effort.progress.task(f"Integrating the coefficients out for {len(rows):,} rows"):
-                draws, log_ratios = integrated_draws(rng, table, rows)
-            log_weights, k = smooth(log_ratios)
-            found.update(
-                rows, draws.averaged(log_weights), k, np.where(k > k_limit(len(log_ratios)), UNRELIABLE, INTEGRATED)
-            )
-    rows = np.flatnonzero(np.any([found.methods == UNRELIABLE for found in tables], axis=0) & outcome.observed)
+    tables = [_by_importance(rng, table, scorer, effort) for table in record.parts]
+    rows = np.flatnonzero(np.any([found.doubtful for found in tables], axis=0) & outcome.observed)
     if len(rows) and refits:
+
+        def score(fits: list[Record], blocks: list[Data], seed: int) -> list[tuple[Scores, Floats, Ints]]:
+            return [_added_back(scorer, *table) for table in zip(fits, blocks, strict=True)]
+
         held = _blocks(record, rows, refits)
-        results = hold_out(
-            record,
-            held,
-            effort,
-            lambda fits, data, _: [_added_back(scorer, *own) for own in zip(fits, data, strict=True)],
-        )
-        for block, each in zip(held, results, strict=True):
+        for block, each in zip(held, hold_out(record, held, effort, score), strict=True):
             for found, own in zip(tables, each, strict=True):
                 found.update(block, *own)
     elif len(rows):
-        problem = f"Importance sampling failed for {len(rows):,} rows, so this elpd is probably too high."
+        problem = f"Importance sampling is unreliable for {len(rows):,} rows, so this elpd is probably too high."
         warn([f"{problem} Allow some refits=, or use kfold()."], ConvergenceWarning)
     k, methods = np.max([found.k for found in tables], axis=0), np.max([found.methods for found in tables], axis=0)
     return Validation(outcome, Scores.mean_of([found.scores for found in tables]), pareto_k=k, methods=methods)
+
+
+def _by_importance(rng: np.random.Generator, table: Record, scorer: Scorer, effort: Effort) -> _Estimates:
+    parts = ((draws, -table.weights[part] * draws.log_density) for part, draws in scorer.draws(table, table))
+    found = _Estimates(parts, PSIS)
+    if not (found.doubtful.any() and can_integrate(table)):
+        return found
+    with effort.progress.task("Integrating the coefficients out"):
+        return _Estimates([integrated_draws(rng, table)], INTEGRATED)
 
 
 def _blocks(record: Record, rows: Ints, most: int) -> list[Ints]:

@@ -1,5 +1,6 @@
 """Project draws onto a few columns: the submodel whose predictions are nearest to each draw's own."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
@@ -69,11 +70,12 @@ class Projected(NamedTuple):
     loss: Floats
 
 
-def solve(target: Target, basis: Basis) -> Projected:
-    """Newton's method for all draws at once, from least squares. A step that gains nothing is halved."""
+def solve(target: Target, basis: Basis, near: Projected | None = None) -> Projected:
+    """Newton's method for all draws at once, from least squares or from a smaller submodel."""
     Q, (count, K, _) = basis.columns, target.eta.shape
-    start = (target.eta - target.fixed).reshape(count * K, -1) @ (Q * basis.weights[:, None])
-    point, size = np.hstack([start.reshape(count, -1), target.extra]), K * Q.shape[1]
+    guess = target if near is None or target.least_squares else near
+    start = (guess.eta - target.fixed).reshape(count * K, -1) @ (Q * basis.weights[:, None])
+    point, size = np.hstack([start.reshape(count, -1), guess.extra]), K * Q.shape[1]
 
     def at(own: Target, point: Floats) -> tuple[Floats, Floats]:
         return own.fixed + (point[:, :size].reshape(-1, Q.shape[1]) @ Q.T).reshape(len(point), K, -1), point[:, size:]
@@ -88,7 +90,10 @@ def solve(target: Target, basis: Basis) -> Projected:
         moved, stuck = active[better], active[~better]
         point[moved] += step[moved]
         step[moved], gain[moved], loss[moved] = newton[better], promise[better], found.loss[better]
-        step[stuck], gain[stuck] = step[stuck] / 2, gain[stuck] / 2
+        step[stuck], gain[stuck] = step[stuck] / 3, gain[stuck] / 3
+        # Where most rows are predicted with certainty, there is almost no curvature to hold a step back.
+        reach = np.linalg.norm(point[moved], axis=1) + 3 * np.sqrt(basis.weights.sum())
+        step[moved] /= np.maximum(np.linalg.norm(step[moved], axis=1) / reach, 1)[:, None]
         if not len(active := active[gain[active] > _TOLERANCE]):
             break
     # A last step is safe where it is short. A long one that promises nothing runs along a flat direction.
@@ -117,11 +122,17 @@ def _newton_step(found: Expansion, Q: Floats, wanted: Bools) -> tuple[Floats, Fl
 
 def cross_products(Q: Floats, weights: Floats) -> Floats:
     """``Q' diag(w) Q`` for each row of ``weights``, as one matrix product."""
-    rows, columns = np.triu_indices(Q.shape[1])
+    rows, columns, position = _triangle(Q.shape[1])
     upper = sum(weights[:, part] @ (Q[part, rows] * Q[part, columns]) for part in blocks(len(Q), len(rows)))
-    position = np.empty((Q.shape[1],) * 2, int)
-    position[rows, columns] = position[columns, rows] = np.arange(len(rows))
     return np.take(upper, position, axis=1)
+
+
+@functools.lru_cache(maxsize=64)
+def _triangle(width: int) -> tuple[Ints, Ints, Ints]:
+    """The rows and the columns of the upper triangle, and where in them each entry of a symmetric matrix is."""
+    (rows, columns), position = np.triu_indices(width), np.empty((width, width), int)
+    position[rows, columns] = position[columns, rows] = np.arange(len(rows))
+    return rows, columns, position
 
 
 def target_for(record: Record) -> Target:

@@ -49,9 +49,8 @@ class Terms:
         return cls([labels[term] for term in shrunk], starts[shrunk], widths[shrunk], np.flatnonzero(free))
 
     def own_columns(self, terms: Sequence[int] | Ints) -> Ints:
-        return np.array(
-            [start + j for term in terms for start in [self.starts[term]] for j in range(self.widths[term])], int
-        )
+        runs = [range(self.starts[term], self.starts[term] + self.widths[term]) for term in terms]
+        return np.array([column for run in runs for column in run], int)
 
     def columns(self, terms: Sequence[int]) -> Ints:
         """Those of a submodel."""
@@ -66,17 +65,15 @@ def forward_search(tables: Sequence[Record], terms: Terms, size: int, seed: int)
     ranking: list[int] = []
     fits = [search.fit(ranking) for search in searches]
     for _ in range(size):
-        gains = np.sum([search.gains(*fit) for search, fit in zip(searches, fits, strict=True)], axis=0)
+        pairs = list(zip(searches, fits, strict=True))
+        gains = np.sum([search.gains(*fit) for search, fit in pairs], axis=0)
         gains[np.isin(pool, ranking)] = -np.inf
         best = np.argsort(-gains, kind="stable")[: 1 if searches[0].target.least_squares else _SHORTLIST]
         shortlist = [int(pool[at]) for at in best if at == best[0] or gains[at] > _CLOSE * max(gains[best[0]], 0)]
-        tried = {term: [search.fit([*ranking, term]) for search in searches] for term in shortlist}
-        losses = {
-            term: sum(search.shares @ fit[1].loss for search, fit in zip(searches, own, strict=True))
-            for term, own in tried.items()
-        }
-        ranking.append(min(shortlist, key=losses.__getitem__))
-        fits = tried[ranking[-1]]
+        tried = [[search.fit([*ranking, term], fit[1]) for search, fit in pairs] for term in shortlist]
+        losses = [sum(search.shares @ fit[1].loss for search, fit in zip(searches, own, strict=True)) for own in tried]
+        ranking.append(shortlist[winner := int(np.argmin(losses))])
+        fits = tried[winner]
     return ranking
 
 
@@ -106,9 +103,9 @@ class _Search:
         members = _cluster(rng, target.eta - target.fixed, clusters)
         self.target, self.shares = target.pooled(members / members.sum(axis=1, keepdims=True)), members.mean(axis=1)
 
-    def fit(self, ranking: Sequence[int]) -> tuple[Basis, Projected]:
+    def fit(self, ranking: Sequence[int], near: Projected | None = None) -> tuple[Basis, Projected]:
         basis = Basis.of(dense(self._record.X, self._terms.columns(ranking)), self._record.weights)
-        return basis, solve(self.target, basis)
+        return basis, solve(self.target, basis, near)
 
     def gains(self, basis: Basis, fit: Projected) -> Floats:
         """What each term should take off the divergence, by a score test. That is exact for least squares."""

@@ -50,7 +50,7 @@ def test_integrating_changes_nothing_where_importance_sampling_is_sound(monkeypa
     monkeypatch.setattr(integrated, "_PRODUCTS", products)
     data = mixed_study(n=150).assign(w=rng.uniform(0.3, 2, 150))
     result = fit(formula, data.assign(y=1000 * data.y), weights="w", prior=prior, method="gibbs" if prior else "auto")
-    draws, log_ratios = integrated.integrated_draws(rng, result._record, np.arange(150))
+    draws, log_ratios = integrated.integrated_draws(rng, result._record)
     found, plain = draws.averaged(smooth(log_ratios)[0]), result.loo()
     assert_allclose(data.w * found.log_density, plain.pointwise, atol=0.12)
     assert data.w @ found.log_density == pytest.approx(plain.elpd, abs=0.5)
@@ -63,7 +63,7 @@ def test_the_ridge_formula_equals_conditioning(rng, shape):
     covariance = np.eye(len(B)) + B @ B.T
     slopes = np.linalg.solve(covariance[1:, 1:], covariance[1:, 0])
     expected = [[y[0] - slopes @ y[1:]], [covariance[0, 0] - slopes @ covariance[1:, 0]]]
-    assert_allclose(integrated._ridge_loo(B, y, np.array([0])), expected)
+    assert_allclose(np.array(integrated._ridge_loo(B, y))[:, :1], expected)
 
 
 def test_densities_are_in_the_responses_units_and_the_datas_order(small):

@@ -66,7 +66,9 @@ def test_the_projection_fits_responses_from_the_draw_as_well_as_any_parameters(r
         record.posterior[variable][:] = (
             np.outer(chosen[variable], [1, 0, -1]) if family.predictors else chosen[variable]
         )
-    if family.has_intercept:
+    if name == "ordinal":
+        record.posterior["thresholds"][:] = 0.5, 1.5, 3
+    else:
         record.posterior["intercept"][:] = -np.dot(X.mean(axis=0), record.posterior["beta"][0, 0]) - 7 * (
             name == "weibull"
         )
@@ -104,7 +106,9 @@ def test_the_projection_fits_responses_from_the_draw_as_well_as_any_parameters(r
 )
 def test_the_search_equals_fitting_every_candidate(name):
     right = "free(a) + " + " + ".join(f"x{j}" for j in range(1, 7)) + " + C(a > 5):C(b) + poly(c, 2)"
-    record = prior_record(name, right, draws=100, prior=hsstan.Ridge(global_scale=0.4))
+    record = prior_record(
+        name, right, draws=100, prior=hsstan.RegularizedHorseshoe(global_scale=1, slab_scale=0.3, slab_df=50)
+    )
     terms, ranking = Terms.of(record.model), []
     search = _Search(np.random.default_rng(5), record, terms, np.arange(8), 20)
     while len(ranking) < 5:
