@@ -28,7 +28,7 @@ def test_the_wheel_fits_outside_the_checkout(tmp_path):
 
 def test_the_vignettes_render(tmp_path):
     subprocess.run([sys.executable, "-W", "error::UserWarning", ROOT / "vignettes" / "render.py", tmp_path], check=True)
-    for name in ("quick_start", "why_the_horseshoe", "wide_study", "counts_with_exposure", "survival_biomarkers"):
+    for name in {script.stem for script in (ROOT / "vignettes").glob("*.py")} - {"render"}:
         page, figures = (tmp_path / f"{name}.md").read_text(), list(tmp_path.glob(f"{name}*.png"))
         assert figures
         assert all(f"]({figure.name})" in page for figure in figures)

@@ -75,11 +75,11 @@ def test_a_term_means_the_same_in_every_table():
     data = mixed_study(n=120)
     other = data.assign(x=data.x.mask(data.index < 5, 30), room=data.room.mask(data.index < 3, "d"))
     other = other.assign(school=other.school.mask(other.index < 2, 99))
-    result = fit("y ~ poly(x, 2) + room + (1 | school)", [data, other])
+    result = fit("y ~ scale(x) + room + (1 | school)", [data, other])
     assert result.terms[-1] == "room[T.d]"
     assert result.group_effects("school").index[-1] == "99"
     first, second = np.split(result.predict_draws(data), 2)
-    assert_allclose(first.mean(axis=0), fit("y ~ poly(x, 2) + room + (1 | school)", data).predict()["mean"], atol=0.25)
+    assert_allclose(first.mean(axis=0), fit("y ~ scale(x) + room + (1 | school)", data).predict()["mean"], atol=0.25)
     assert not np.allclose(first.mean(axis=0), second.mean(axis=0), atol=0.25)
 
 

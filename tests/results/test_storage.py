@@ -93,15 +93,16 @@ def test_a_newer_format_asks_for_an_upgrade(saved):
 
 
 @pytest.mark.parametrize(
-    ("number", "prior"), [(1, "RegularizedHorseshoe"), (2, "DirichletLaplace"), (3, "RegularizedHorseshoe")]
+    ("number", "printed"),
+    [(1, "RegularizedHorseshoe"), (2, "DirichletLaplace"), (3, "RegularizedHorseshoe"), (4, "2 imputed tables")],
 )
-def test_every_format_still_opens(number, prior):
+def test_every_format_still_opens(number, printed):
     """The files in ``stored/`` were written once, by the release that introduced their format. Never rewrite them."""
     fit = hsstan.load(STORED / f"format_{number}.nc")
     expected = pd.read_csv(STORED / f"format_{number}.csv")
     assert_allclose(fit.predict(expected), expected[["mean", "lower", "upper"]], rtol=1e-10)
     assert fit.summary().index.tolist() == ["(Intercept)", *fit.terms]
-    assert prior in str(fit)
+    assert printed in str(fit)
 
 
 def test_a_wide_fit_loads_and_summarises_in_bounded_memory(base_fit, rng, tmp_path):

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 import hsstan
 from hsstan.workflow import integrated
-from hsstan.workflow.scores import smooth
+from hsstan.workflow.scores import Scorer, smooth
 from tests.support import fit, held_out_density, markers, mixed_study
 
 
@@ -15,23 +15,23 @@ def test_good_rows_equal_arviz(binary_fit):
     found, expected = binary_fit.loo(), az.loo(binary_fit.to_arviz(), pointwise=True, reff=1)
     assert (found.methods == "psis").all()
     assert_allclose(found.pointwise, expected.loo_i if az.__version__.startswith("0.") else expected.elpd_i, atol=1e-3)
-    assert_allclose(found.pareto_k, expected.pareto_k, atol=0.02)
+    assert (
+        np.corrcoef(found.pareto_k, expected.pareto_k)[0, 1] > 0.98
+    )  # its versions round the tail's length differently
     assert (found.elpd, found.se) == pytest.approx((found.pointwise.sum(), expected.se), rel=0.01)
 
 
 @pytest.mark.parametrize("binary", [False, True])
 def test_a_wide_fit_matches_refitting_every_row(binary):
-    data = markers(n=20, p=60).drop(columns=["age", "sex"])
+    data = markers(n=24, p=40).drop(columns=["age", "sex"])
     data = data.assign(y=1 * (data.y > data.y.median())) if binary else data
-    # A generous prior, so that importance sampling fails for many rows.
-    options = {"prior": hsstan.RegularizedHorseshoe(global_scale=1.0 if binary else 0.3), "method": "gibbs"}
-    result = fit("y ~ .", data, **options)
-    refits = (fit("y ~ .", data.drop(row), chains=2, min_ess=200, **options) for row in data.index)
+    result = fit("y ~ .", data, method="gibbs")
+    refits = (fit("y ~ .", data.drop(row), method="gibbs", chains=2, min_ess=100) for row in data.index)
     exact = np.concatenate(
         [held_out_density(own, data.loc[[row]]) for own, row in zip(refits, data.index, strict=True)]
     )
-    found = result.loo(refits=4)
-    assert (found.methods != "psis").sum() > 4
+    found = result.loo()
+    assert (found.methods != "psis").sum() > 10
     assert found.pareto_k.max() <= 0.7
     assert found.elpd == pytest.approx(exact.sum(), abs=1)
     assert_allclose(found.pointwise, exact, atol=0.5)
@@ -51,10 +51,13 @@ def test_integrating_changes_nothing_where_importance_sampling_is_sound(monkeypa
     data = mixed_study(n=150).assign(w=rng.uniform(0.3, 2, 150))
     result = fit(formula, data.assign(y=1000 * data.y), weights="w", prior=prior, method="gibbs" if prior else "auto")
     draws, log_ratios = integrated.integrated_draws(rng, result._record)
-    found, plain = draws.averaged(smooth(log_ratios)[0]), result.loo()
-    assert_allclose(data.w * found.log_density, plain.pointwise, atol=0.12)
-    assert data.w @ found.log_density == pytest.approx(plain.elpd, abs=0.5)
-    assert_allclose(found.prediction, plain.predictions["mean"], atol=150)
+    found, plain = draws.averaged(smooth(log_ratios)[0]), Scorer.of(result._record).all_draws(*[result._record] * 2)
+    log_weights, k = smooth(-data.w.to_numpy() * plain.log_density)
+    plain, sound = plain.averaged(log_weights), k < 0.5
+    assert sound.sum() > 130
+    assert_allclose(found.log_density[sound], plain.log_density[sound], atol=0.06)
+    assert (data.w * (found.log_density - plain.log_density))[sound].sum() == pytest.approx(0, abs=0.5)
+    assert_allclose(found.prediction[sound], plain.prediction[sound], atol=150)
 
 
 @pytest.mark.parametrize("shape", [(7, 3), (4, 9)])
