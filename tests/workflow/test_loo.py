@@ -15,9 +15,7 @@ def test_good_rows_equal_arviz(binary_fit):
     found, expected = binary_fit.loo(), az.loo(binary_fit.to_arviz(), pointwise=True, reff=1)
     assert (found.methods == "psis").all()
     assert_allclose(found.pointwise, expected.loo_i if az.__version__.startswith("0.") else expected.elpd_i, atol=1e-3)
-    assert (
-        np.corrcoef(found.pareto_k, expected.pareto_k)[0, 1] > 0.98
-    )  # its versions round the tail's length differently
+    assert np.corrcoef(found.pareto_k, expected.pareto_k)[0, 1] > 0.98  # its versions differ in the tail's length
     assert (found.elpd, found.se) == pytest.approx((found.pointwise.sum(), expected.se), rel=0.01)
 
 
