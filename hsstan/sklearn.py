@@ -8,7 +8,7 @@ from hsstan.api.fit import Fit
 from hsstan.api.regression import fit_matrix
 from hsstan.arrays import Floats
 from hsstan.errors import DataWarning, InputError, NoNoiseError, check_choice, warn
-from hsstan.families import Family
+from hsstan.families import Family, Ordinal
 from hsstan.priors import BasePriors, Prior
 from hsstan.results.prediction import mean_predictions
 from hsstan.results.rows import new_rows
@@ -120,7 +120,7 @@ class HorseshoeRegressor(RegressorMixin, _Horseshoe):  # type: ignore[misc]
 class HorseshoeClassifier(ClassifierMixin, _Horseshoe):  # type: ignore[misc]
     """:func:`hsstan.fit_matrix` for classes, with the same options. ``random_state`` is its seed.
 
-    ``family`` may be ``Bernoulli(link="probit")`` for two classes, or ``"ordinal"`` for classes in sorted order.
+    ``family`` may be ``Bernoulli(link="probit")``, or ``"ordinal"`` for numbers or an ordered Categorical.
 
     Attributes
     ----------
@@ -131,6 +131,7 @@ class HorseshoeClassifier(ClassifierMixin, _Horseshoe):  # type: ignore[misc]
     """
 
     def fit(self, X: Any, y: Any) -> Self:
+        dtype = getattr(y, "dtype", None)
         X, y = validate_data(self, X, y, ensure_min_samples=2, **_MATRIX)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
@@ -140,12 +141,24 @@ class HorseshoeClassifier(ClassifierMixin, _Horseshoe):  # type: ignore[misc]
         check_choice("family", getattr(family, "name", family), _CLASSES)
         if getattr(family, "event", None) is not None or getattr(family, "classes", None):
             raise InputError("scikit-learn puts the classes in sorted order. Leave event= and classes= out of family.")
+        if getattr(family, "name", family) == "ordinal":
+            family = Ordinal([str(code) for code in self._ranked(dtype)])
         self.intercept_, self.coef_ = self._sample(X, codes, family)
         return self
+
+    def _ranked(self, dtype: Any) -> list[int]:
+        """Positions in ``classes_``, from the lowest class to the highest."""
+        if getattr(dtype, "ordered", False):
+            return np.argsort(dtype.categories.get_indexer(self.classes_)).tolist()
+        if self.classes_.dtype.kind not in "biuf":
+            raise InputError("The classes of y have no order. Give numbers, or an ordered pandas Categorical.")
+        return list(range(len(self.classes_)))
 
     def predict_proba(self, X: Any) -> Floats:
         """The posterior mean of each class's probability."""
         found = self._predictions(X)
+        if isinstance(family := self.fit_.family, Ordinal):
+            return found[:, np.argsort([int(code) for code in family.classes])]
         return found if found.ndim == 2 else np.column_stack([1 - found, found])
 
     def predict(self, X: Any) -> Any:

@@ -80,9 +80,9 @@ def assert_round_trip(fit, data, folder):
             xr.testing.assert_allclose(loaded.to_arviz()[group][name], values, rtol=1e-12)
 
 
-def held_out_density(result, rows):
+def held_out_density(result, rows, **options):
     """Of a Gaussian or Bernoulli response, from the public draws alone."""
-    means = result.predict_draws(rows)
+    means = result.predict_draws(rows, **options)
     if result.family.name == "bernoulli":
         logs = stats.bernoulli.logpmf(rows.y, means)
     else:

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.model_selection import GridSearchCV
@@ -43,6 +44,15 @@ def test_the_second_class_is_the_event_whatever_it_is_called(small):
     model = HorseshoeClassifier(random_state=1).fit(X, y)
     assert model.coef_[0, 0] < 0
     assert np.corrcoef(model.predict_proba(X)[:, 0], small.x1)[0, 1] > 0.9
+
+
+def test_an_ordinal_fit_follows_the_categories_order(small):
+    X, y = small[["x1", "x2", "x3"]], pd.qcut(small.y, 3, labels=["low", "mid", "high"])
+    model = HorseshoeClassifier(family="ordinal", random_state=1).fit(X, y)
+    assert model.coef_[0, 0] > 0
+    assert model.score(X, y) > 0.7
+    with pytest.raises(hsstan.InputError, match="no order"):
+        model.fit(X, y.astype(str))
 
 
 def test_a_response_with_no_noise_gives_its_exact_coefficients(small):

@@ -172,19 +172,19 @@ class Fit:
         min_ess, seed, cores, progress
             As in :meth:`loo`.
         """
-        from hsstan.workflow.folds import assign_folds
+        from hsstan.workflow.folds import split
         from hsstan.workflow.holdout import Effort
         from hsstan.workflow.kfold import cross_validate
 
         effort = Effort.checked(self._record, min_ess, seed, cores, progress)
-        return cross_validate(self._record, assign_folds(self._record, k, groups, folds, effort.plan.seed), effort)
+        return cross_validate(self._record, split(self._record, k, groups, folds, effort.plan.seed), effort)
 
     def select(
         self,
         *,
         max_terms: int = 19,
         validate: bool = True,
-        tolerance: float = 2.0,
+        tolerance: float = 4.0,
         k: int | None = None,
         groups: Any = None,
         folds: Any = None,
@@ -209,7 +209,7 @@ class Fit:
             As in :meth:`kfold`.
         """
         from hsstan.api.selection import VariableSelection
-        from hsstan.workflow.folds import assign_folds
+        from hsstan.workflow.folds import split
         from hsstan.workflow.holdout import Effort
         from hsstan.workflow.selection import select
 
@@ -218,7 +218,7 @@ class Fit:
         if not validate and any(option is not None for option in (k, groups, folds)):
             raise InputError("validate=False makes no folds, so leave out k=, groups= and folds=.")
         effort = Effort.checked(self._record, min_ess, seed, cores, progress)
-        assigned = assign_folds(self._record, k, groups, folds, effort.plan.seed) if validate else None
+        assigned = split(self._record, k, groups, folds, effort.plan.seed) if validate else None
         return VariableSelection(self._record, select(self._record, max_terms, assigned, effort), tolerance)
 
     def predict(

@@ -11,8 +11,8 @@ from hsstan.api.fit import Fit
 from hsstan.errors import InputError, check_count, quoted
 from hsstan.labels import shortened
 from hsstan.results.record import Record
-from hsstan.workflow.selection import Path, submodel
-from hsstan.workflow.validation import Validation, standard_error
+from hsstan.workflow.selection import Curve, submodel
+from hsstan.workflow.validation import Validation
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,19 +21,19 @@ if TYPE_CHECKING:
 class VariableSelection:
     """From :meth:`Fit.select`. A size counts shrunk terms, and a factor is one term."""
 
-    def __init__(self, record: Record, path: Path, tolerance: float) -> None:
-        self._record, self._path, self._tolerance = record, path, tolerance
+    def __init__(self, record: Record, curve: Curve, tolerance: float) -> None:
+        self._record, self._curve, self._tolerance = record, curve, tolerance
 
     @property
     def ranking(self) -> list[str]:
         """The shrunk terms, in their order of entry."""
-        return [self._path.terms.labels[term] for term in self._path.ranking]
+        return [self._curve.terms.labels[term] for term in self._curve.ranking]
 
     @cached_property
     def size(self) -> int | None:
         """The smallest that predicts as well as the whole fit, or None if no size that was searched does."""
         for size, (difference, error) in enumerate(self._differences):
-            if difference + max(error, self._tolerance) >= 0 or size == len(self._path.terms.labels):
+            if difference + max(error, self._tolerance) >= 0 or size == len(self._curve.terms.labels):
                 return size
         return None
 
@@ -45,24 +45,24 @@ class VariableSelection:
     @property
     def stability(self) -> "pd.Series[float] | None":
         """For each term, the share of folds that chose it as early: within the suggested size, or its own place."""
-        path = self._path
-        if not path.fold_rankings:
+        curve = self._curve
+        if not curve.fold_rankings:
             return None
         shares = [
-            np.mean([term in fold[: max(place, self.size or 0)] for fold in path.fold_rankings])
-            for place, term in enumerate(path.ranking, start=1)
+            np.mean([term in fold[: max(place, self.size or 0)] for fold in curve.fold_rankings])
+            for place, term in enumerate(curve.ranking, start=1)
         ]
         return pd.Series(shares, pd.Index(self.ranking, name="term"), name="stability")
 
     @cached_property
     def _differences(self) -> list[tuple[float, float]]:
-        whole = self._path.whole.pointwise.to_numpy()
-        each = (own.pointwise.to_numpy() - whole for own in self._path.submodels)
-        return [(float(own.sum()), standard_error(own)) for own in each]
+        whole = self._curve.whole.pointwise.to_numpy()
+        each = (own.pointwise.to_numpy() - whole for own in self._curve.submodels)
+        return [(float(own.sum()), self.reference._outcome.standard_error(own)) for own in each]
 
     def summary(self) -> pd.DataFrame:
         """A row for each size: the term that it adds, how well it predicts, and its gap to the whole fit."""
-        table = pd.DataFrame([own.summary() for own in self._path.submodels]).rename_axis("size")
+        table = pd.DataFrame([own.summary() for own in self._curve.submodels]).rename_axis("size")
         for position, (name, values) in enumerate(
             zip(("elpd_diff", "se_diff"), np.transpose(self._differences), strict=True)
         ):
@@ -74,20 +74,20 @@ class VariableSelection:
 
     def validation(self, size: int | None = None) -> Validation:
         """The held-out predictions of choosing so many terms. By default, the suggested number."""
-        return self._path.submodels[self._checked(size)]
+        return self._curve.submodels[self._checked(size)]
 
     @property
     def reference(self) -> Validation:
         """Those of the whole fit, on the same folds."""
-        return self._path.whole
+        return self._curve.whole
 
     def submodel(self, size: int | None = None) -> Fit:
         """The fit's draws, projected onto the first ``size`` terms. It summarises, predicts and saves like a fit."""
-        path = self._path
-        return Fit(submodel(self._record, path.terms.columns(path.ranking[: self._checked(size)])))
+        curve = self._curve
+        return Fit(submodel(self._record, curve.terms.columns(curve.ranking[: self._checked(size)])))
 
     def _checked(self, size: int | None) -> int:
-        size, largest = self.size if size is None else size, len(self._path.ranking)
+        size, largest = self.size if size is None else size, len(self._curve.ranking)
         if size is None:
             raise InputError(f"{self._verdict()} Or choose a size, from 0 to {largest}.")
         check_count("size", size, 0)
@@ -108,7 +108,7 @@ class VariableSelection:
         return f"Suggested size {self.size}{chosen}."
 
     def __repr__(self) -> str:
-        table, folds = self.summary().drop(columns="se"), len(self._path.fold_rankings)
+        table, folds = self.summary().drop(columns="se"), len(self._curve.fold_rankings)
         shown = table.assign(term=table["term"].map(lambda term: shortened(term, 28)))
         shown = shown if self.size is None else shown.loc[: self.size + 5]
         how = (

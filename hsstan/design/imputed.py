@@ -26,6 +26,10 @@ def stacked_design(formula: str, data: Sequence[Any], missing: str, weights: Any
     # The index becomes the row's position, to tell which rows each table lost.
     weighted, names = zip(*(with_weights(table.set_axis(tables[0].index), weights) for table in tables), strict=True)
     stacked = pd.concat([table.reset_index(drop=True) for table in weighted])
+    for name, dtype in tables[0].dtypes.items():
+        if isinstance(dtype, pd.CategoricalDtype):  # whose order is lost where the tables' categories differ
+            levels = dict.fromkeys([*dtype.categories, *stacked[name].dropna().unique()])
+            stacked[name] = pd.Categorical(stacked[name].astype(object), list(levels), ordered=bool(dtype.ordered))
     design = formula_design(formula, stacked, missing, names[0])
     if not np.array_equal(design.index, np.tile(design.index[: len(first.index)], len(tables))):
         raise InputError(

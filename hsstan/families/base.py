@@ -36,6 +36,7 @@ class Family(ABC):
     name: ClassVar[str]
     has_sigma: ClassVar[bool] = False  # if so, the response has units and is standardised
     has_intercept: ClassVar[bool] = True  # in the results
+    has_classes: ClassVar[bool] = False  # if so, y holds their positions
     extra_shifts_eta: ClassVar[bool] = False  # or else the two are orthogonal, in Fisher's sense
 
     def __init_subclass__(cls, **options: Any) -> None:

@@ -49,6 +49,7 @@ class Bernoulli(Family):
     """
 
     name = "bernoulli"
+    has_classes = True
 
     event: object = None
     link: str = "logit"

@@ -38,6 +38,11 @@ class Binomial(Family):
             )
         return self, response.values
 
+    @staticmethod
+    def shares(y: Floats) -> Floats:
+        """Of successes. A row with no trials has 0."""
+        return y[:, 0] / np.maximum(y[:, 1], 1)
+
     def location(self, y: Floats, offset: Floats, weights: Floats) -> float:
         successes, total = weights @ y
         return float(special.logit(successes / total))

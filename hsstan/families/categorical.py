@@ -19,6 +19,7 @@ class Categorical(Family):
     """``P(y = class)`` is proportional to ``exp(eta_class)``. No class is a baseline, so all are shrunk alike."""
 
     name = "categorical"
+    has_classes = True
 
     classes: Sequence[str] = ()  # the order of the results; by default the response's own
 

@@ -23,6 +23,7 @@ class Ordinal(Family):
     """
 
     name = "ordinal"
+    has_classes = True
     has_intercept = False
     extra_shifts_eta = True
 

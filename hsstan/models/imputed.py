@@ -7,19 +7,20 @@ from typing import Any
 import numpy as np
 
 from hsstan.convergence import Diagnostics
+from hsstan.design.scaling import is_constant
 from hsstan.engines.rounds import Plan
 from hsstan.engines.store import most_kept
-from hsstan.errors import DataWarning, warn
+from hsstan.errors import DataWarning, InputError, quoted, warn
 from hsstan.mixing import Moments
 from hsstan.models.refit import Refitter, map_fits, reduced
-from hsstan.models.standardised import screen
+from hsstan.models.standardised import require_suitable, screen
 from hsstan.progress import Progress
 from hsstan.results.record import Data, Model, Record
 
 
 def fit_tables(model: Model, stacked: Data, count: int, plan: Plan, progress: Progress) -> Record:
     tables = [stacked.take(rows) for rows in np.split(np.arange(len(stacked.y)), count)]
-    notes = [note for table in tables for note in screen(*reduced(model, table)[:2])]
+    notes = [note for table in tables for note in _screen_table(model, table)]
     model = replace(model, notes=tuple(dict.fromkeys([*model.notes, *notes])))
     warn(model.notes, DataWarning)
     width = len(model.terms) * model.family.n_predictors
@@ -30,6 +31,15 @@ def fit_tables(model: Model, stacked: Data, count: int, plan: Plan, progress: Pr
 
     size = 8.0 * (width + 12) * (12 * len(tables[0].y) + plan.chains * plan.most_stored)
     return _pooled(map_fits(job, count, plan, progress, f"Fitting {count} imputed tables", bytes_each=size))
+
+
+def _screen_table(model: Model, table: Data) -> list[str]:
+    require_suitable(model, table)
+    constant, labels = is_constant(table.X), np.array(model.terms, object)
+    if fixed := labels[constant & model.recipe.free()].tolist():
+        raise InputError(f"A free term cannot be constant, but {quoted(fixed)} is in an imputed table. Take it out.")
+    note = f"{quoted(labels[constant])} is constant in an imputed table, whose draws give it no effect. Leave it out."
+    return [note] * bool(constant.any()) + screen(*reduced(model, table)[:2])
 
 
 def _pooled(records: Sequence[Record]) -> Record:

@@ -12,6 +12,7 @@ from hsstan.design.recipe import Recipe
 from hsstan.engines.choice import choose_method, require_room
 from hsstan.engines.cmdstan.programs import regression_code
 from hsstan.engines.forward import sample_prior
+from hsstan.engines.problem import Problem
 from hsstan.engines.regression import Sampled, sample_regression
 from hsstan.engines.rounds import Plan
 from hsstan.errors import ConvergenceWarning, DataWarning, warn
@@ -19,7 +20,8 @@ from hsstan.families import Gaussian
 from hsstan.models.imputed import fit_tables
 from hsstan.models.options import Options
 from hsstan.models.records import make_record, specify
-from hsstan.models.standardised import screen, standardise
+from hsstan.models.standardised import require_suitable, screen, standardise
+from hsstan.models.units import Units
 from hsstan.progress import Progress
 from hsstan.results.record import FROM_PRIOR, Data, Model, Record
 from hsstan.results.rows import mean_linear_predictor
@@ -48,8 +50,13 @@ def fit_design(design: Design, options: Options) -> Record:
     return record
 
 
+def _standardised(model: Model, data: Data) -> tuple[Problem, Units]:
+    require_suitable(model, data)
+    return standardise(model, data)
+
+
 def _fit_rows(model: Model, rows: Callable[[], Data], plan: Plan, progress: Progress) -> Record:
-    problem, units = standardise(model, rows())
+    problem, units = _standardised(model, rows())
     require_room(problem, plan, choose_method(problem, model.method, plan.threads))
     notes, labels = (*model.notes, *screen(model, problem)), model.family.name_coefficients(model.terms)
     warn(notes, DataWarning)
@@ -61,6 +68,6 @@ def _fit_rows(model: Model, rows: Callable[[], Data], plan: Plan, progress: Prog
 def sample_design_prior(design: Design, options: Options) -> Record:
     plan = options.plan()
     model, rows = specify(design, options, plan.seed)
-    problem, units = standardise(model, rows())
+    problem, units = _standardised(model, rows())
     run = sample_prior(np.random.default_rng(plan.seed), problem, units.conversion(), plan.budget)
     return make_record(model, rows(), problem, units, Sampled(run, FROM_PRIOR, regression_code(problem)))

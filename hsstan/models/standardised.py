@@ -19,7 +19,6 @@ _EXACT = 1e-7  # residual sd over the response's sd: the rounding of single prec
 def standardise(model: Model, data: Data, n_shrunk: int | None = None) -> tuple[Problem, Units]:
     """``data.X`` is overwritten. ``n_shrunk`` is the prior's p, where that is not the model's."""
     family, weights, free = model.family, data.weights, model.recipe.free()
-    _require_suitable(model, data)
     columns = Scaling.of(data.X, weights, standardize=model.standardize)
     y, offset, y_centre, y_scale = family.rescale(data.y, data.offset, weights)
     prior, global_scale = model.prior or RegularizedHorseshoe(), 1.0
@@ -40,7 +39,7 @@ def standardise(model: Model, data: Data, n_shrunk: int | None = None) -> tuple[
     return problem, Units(family, columns, y_centre, y_scale, tuple(zip(model.groupings, changes, strict=True)))
 
 
-def _require_suitable(model: Model, data: Data) -> None:
+def require_suitable(model: Model, data: Data) -> None:
     family, y, response = model.family, data.y, model.response
     if family.predictors and data.offset.any():
         raise InputError("An offset would be added to every class, and so have no effect. Take it out of the formula.")
@@ -54,7 +53,7 @@ def _require_suitable(model: Model, data: Data) -> None:
             "them exactly, which leaves no noise to estimate. Scale the weights to add up to the number of rows."
         )
     for grouping, rows in zip(model.groupings, data.groups, strict=True):
-        if len(grouping.levels) == len(y):
+        if len(np.unique(rows.codes)) == len(y):
             raise InputError(
                 f"Each row has its own level of the group {grouping.name!r}, so its effects cannot be told from the "
                 "noise. Take it out of the formula."
@@ -73,7 +72,7 @@ def has_too_much_weight(model: Model, data: Data) -> bool:
 
 
 def _is_constant_within(codes: Ints, y: Floats) -> bool:
-    first = np.unique(codes, return_index=True)[1]
+    _, first, codes = np.unique(codes, return_index=True, return_inverse=True)
     return bool(np.abs(y - y[first][codes]).max() < _EXACT * np.ptp(y))
 
 

@@ -32,7 +32,7 @@ def draw_calibration(outcome: Outcome, prediction: Floats, level: float, ax: Axe
         what = "share of a class"
     elif isinstance(family, Binomial):
         pairs, weights, what = (
-            {"": (y[:, 0] / np.maximum(y[:, 1], 1), prediction)},
+            {"": (Binomial.shares(y), prediction)},
             weights * y[:, 1],
             "share of successes",
         )
@@ -64,7 +64,7 @@ def _observed(outcome: Outcome, y: Floats, weights: Floats, level: float) -> tup
         mean, n = 1 - survival, survival * (1 - survival) / error**2 if error else n
     else:
         mean = np.average(y, weights=weights)
-    if isinstance(family, Survival | Bernoulli | Binomial | Ordinal | Categorical):  # Wilson's interval
+    if family.has_classes or isinstance(family, Survival | Binomial):  # Wilson's interval
         middle, half = mean * n + z**2 / 2, z * np.sqrt(mean * (1 - mean) * n + z**2 / 4)
         return mean, (middle - half) / (n + z**2), (middle + half) / (n + z**2)
     half = z * np.sqrt(np.average((y - mean) ** 2, weights=weights) / max(n - 1, 1))
@@ -86,7 +86,7 @@ def draw_replicates(record: Record, level: float, ax: Axes | None) -> Axes:
         return plots.plot_survival_check(table.set_axis(times), source, level, ax)
     draws = prediction_draws(record, rows, Request.checked(record, "response", None, None))
     if isinstance(family, Binomial):
-        y, draws = y[:, 0] / np.maximum(y[:, 1], 1), draws / np.maximum(record.y[:, 1], 1)
+        y, draws = Binomial.shares(y), draws / np.maximum(record.y[:, 1], 1)
     edges, classes = _bins(family, y)
 
     def histogram(values: Floats, weights: Floats) -> Floats:

@@ -7,8 +7,8 @@ import pandas as pd
 
 from hsstan.arrays import Floats, Ints
 from hsstan.errors import InputError, quoted
-from hsstan.families import Bernoulli, Categorical, Cox, Ordinal, Survival
-from hsstan.workflow.validation import Outcome, Validation, standard_error
+from hsstan.families import Cox, Survival
+from hsstan.workflow.validation import Outcome, Validation
 
 
 def align(outcomes: Mapping[str, Outcome]) -> dict[str, Ints]:
@@ -44,7 +44,7 @@ def align(outcomes: Mapping[str, Outcome]) -> dict[str, Ints]:
 
 
 def _kind(outcome: Outcome) -> str:
-    if isinstance(outcome.family, Bernoulli | Ordinal | Categorical):
+    if outcome.family.has_classes:
         return "probability of a class"
     return "probability of an interval" if isinstance(outcome.family, Cox) and outcome.family.tied else "density"
 
@@ -52,26 +52,28 @@ def _kind(outcome: Outcome) -> str:
 def _responses(outcome: Outcome, rows: Ints) -> Floats:
     """Written alike, whichever family read them."""
     y = outcome.y[rows]
-    if isinstance(outcome.family, Bernoulli | Ordinal | Categorical):
+    if outcome.family.has_classes:
         return pd.factorize(y)[0].astype(float)
     return y[:, 0] if isinstance(outcome.family, Survival) and y[:, 1].all() else y
+
+
+def _folds(validation: Validation) -> frozenset[frozenset[tuple[str, float]]]:
+    labels = validation._outcome.fitted
+    labels = labels.map(str) if labels.is_unique else pd.RangeIndex(len(labels)).map(str)
+    return frozenset(frozenset(zip(labels[own.rows], own.weights, strict=True)) for own in validation._held)
 
 
 def comparison_table(validations: Mapping[str, Validation]) -> pd.DataFrame:
     positions = align({name: own._outcome for name, own in validations.items()})
     pointwise = {name: own.pointwise.to_numpy()[positions[name]] for name, own in validations.items()}
-    splits = [
-        () if own.folds is None else tuple(pd.factorize(own.folds.to_numpy()[positions[name]])[0])
-        for name, own in validations.items()
-    ]
-    if len(set(splits)) > 1:
+    if len({_folds(own) for own in validations.values()}) > 1:
         raise InputError(
             "These were validated on different folds, and so would differ by chance. "
-            "Use loo() for all, or give each the first's folds: kfold(folds=first.folds)."
+            "Use loo() for all, or give each kfold() the same k= and seed=, or the same folds=."
         )
     table = pd.DataFrame({name: own.summary() for name, own in validations.items()}).T.rename_axis("model")
     table = table.sort_values("elpd", ascending=False, kind="stable")
     differences = [pointwise[name] - pointwise[table.index[0]] for name in table.index]
     table.insert(2, "elpd_diff", [own.sum() for own in differences])
-    table.insert(3, "se_diff", [standard_error(own) for own in differences])
+    table.insert(3, "se_diff", [next(iter(validations.values()))._outcome.standard_error(own) for own in differences])
     return table

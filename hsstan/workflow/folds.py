@@ -1,50 +1,76 @@
-"""Which rows are held out together."""
+"""What is held out together."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from hsstan.arrays import Floats, Ints
 from hsstan.errors import InputError, check_count, quoted
-from hsstan.families import Bernoulli, Categorical, Ordinal, Survival
+from hsstan.families import Binomial, Survival
 from hsstan.results.record import Record
 
 _DEFAULT_FOLDS, _MOST_STRATA = 10, 10
 
 
-def assign_folds(record: Record, k: int | None, groups: Any, folds: Any, seed: int) -> Ints:
-    """Each fitted row's fold, from 0."""
+class Held(NamedTuple):
+    rows: Ints
+    weights: Floats  # that are taken from them
+
+
+def unit_weights(record: Record) -> Floats:
+    """The weight of one observation in each row.
+
+    In a table of counts that is 1: to hold a whole row out would remove every case of its kind. Other weights
+    stress a single observation, whose copies must not stay behind to predict it.
+    """
+    weights = record.weights
+    if (weights == 1).all() or (weights % 1).any():
+        return weights
+    spread = np.random.default_rng(0).standard_normal(len(record.sd)) / np.where(record.sd, record.sd, 1)
+    keys = [np.round(record.X @ spread, 8), record.offset, *(own.codes for own in record.groups)]
+    shared = pd.DataFrame(dict(enumerate(keys))).duplicated(keep=False)
+    return np.ones_like(weights) if shared.mean() > 0.5 else weights
+
+
+def split(record: Record, k: int | None, groups: Any, folds: Any, seed: int) -> list[Held]:
     if folds is not None:
         if k is not None or groups is not None:
             raise InputError("folds= gives each row's fold, so leave out k= and groups=.")
-        return _codes(record, "folds", folds)
+        return _whole_rows(record, _codes(record, "folds", folds))
     rng, codes = np.random.default_rng(seed), None if groups is None else _codes(record, "groups", groups)
-    units = len(record.y) if codes is None else int(codes.max()) + 1
-    k = min(_DEFAULT_FOLDS, units) if k is None else k
+    units = unit_weights(record)
+    counts = np.rint(record.weights / units).astype(int)
+    most = int(counts.sum() if codes is None else codes.max() + 1)
+    k = min(_DEFAULT_FOLDS, most) if k is None else k
     check_count("k", k, 2)
-    if k > units:
-        raise InputError(f"k={k} is more than the {units:,} {'rows' if codes is None else 'groups'}. Give fewer folds.")
-    return _stratified(rng, _strata(record, k), k) if codes is None else _grouped(rng, codes, k)
+    if k > most:
+        raise InputError(f"k={k} is more than the {most:,} {'rows' if codes is None else 'groups'}. Give fewer folds.")
+    if codes is not None:
+        return _whole_rows(record, _grouped(rng, codes, k))
+    if (counts > 1).any():  # dealt evenly, each fold would be a copy of the rest
+        dealt = rng.multinomial(counts, np.full(k, 1 / k)).T
+        return [Held(np.flatnonzero(own), own[own > 0].astype(float)) for own in dealt if own.any()]
+    return _whole_rows(record, _stratified(rng, _strata(record, k), k))
+
+
+def _whole_rows(record: Record, folds: Ints) -> list[Held]:
+    return [Held(rows := np.flatnonzero(folds == fold), record.weights[rows]) for fold in range(folds.max() + 1)]
 
 
 def _codes(record: Record, name: str, labels: Any) -> Ints:
-    known, n = (
-        {own.name: rows.codes for own, rows in zip(record.model.groupings, record.groups, strict=True)},
-        len(record.y),
-    )
     if isinstance(labels, str):
-        if labels not in known:
-            named = f"the name of a group ({quoted(known)}), or " * bool(known)
-            raise InputError(f"{name}={labels!r}: a fit keeps no table. Give {named}the column, as data[{labels!r}].")
-        labels = known[labels]
+        labels = _group_codes(record, name, labels)
     if isinstance(labels, pd.Series) and not labels.index.equals(record.index):
         # As text, which is how a saved fit has them.
         labels, wanted = labels.set_axis(labels.index.map(str)), record.index.map(str)
         if not (labels.index.equals(wanted) or (labels.index.is_unique and wanted.isin(labels.index).all())):
-            raise InputError(f"{name} lacks the fitted rows' index. Pass {name}.to_numpy() to match rows by position.")
+            raise InputError(
+                f"The index of {name} does not name each fitted row once. Give the data a unique index, "
+                "or pass an array with a label for each row that was fitted, to match them by position."
+            )
         labels = labels.reindex(wanted)
-    if np.shape(labels) != (n,):
+    if np.shape(labels) != (n := len(record.y),):
         raise InputError(f"{n:,} rows were fitted, but {name} has the shape {np.shape(labels)}. Give one label a row.")
     codes, levels = pd.factorize(np.asarray(labels, object), sort=False)
     if (codes < 0).any() or len(levels) < 2:
@@ -52,11 +78,22 @@ def _codes(record: Record, name: str, labels: Any) -> Ints:
     return codes
 
 
+def _group_codes(record: Record, name: str, group: str) -> Ints:
+    known = [grouping.name for grouping in record.model.groupings]
+    if group not in known:
+        named = f"the name of a group ({quoted(known)}), or " if known else ""
+        raise InputError(f"{name}={group!r}: a fit keeps no table. Give {named}the column, as data[{group!r}].")
+    first, *others = (table.groups[known.index(group)].codes for table in record.parts)
+    if any((codes != first).any() for codes in others):
+        raise InputError(f"{group!r} was imputed, so a level has other rows in each table. Give {name}= a label a row.")
+    return first
+
+
 def _strata(record: Record, k: int) -> Floats:
     family, y = record.model.family, record.y
-    if isinstance(family, Bernoulli | Ordinal | Categorical):
+    if family.has_classes:
         return y
-    values = y if y.ndim == 1 else y[:, 0] if isinstance(family, Survival) else y[:, 0] / np.maximum(y[:, 1], 1)
+    values = y if y.ndim == 1 else y[:, 0] if isinstance(family, Survival) else Binomial.shares(y)
     count = min(max(len(y) // (2 * k), 1), _MOST_STRATA)
     bands = np.quantile(values, np.arange(1, count + 1) / count).searchsorted(values)
     return 1.0 * bands + (count * y[:, 1] if isinstance(family, Survival) else 0)

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
 import numpy as np
+from scipy import sparse
 
-from hsstan.arrays import Ints
+from hsstan.arrays import Floats, Ints
 from hsstan.design.scaling import is_constant
 from hsstan.engines.rounds import Plan
 from hsstan.errors import ConvergenceWarning, InputError, quoted, warn
@@ -16,6 +17,7 @@ from hsstan.models.refit import Refitter, map_fits
 from hsstan.models.standardised import has_too_much_weight
 from hsstan.progress import Progress
 from hsstan.results.record import Data, Record
+from hsstan.workflow.folds import Held
 from hsstan.workflow.scores import Scores
 
 T = TypeVar("T")
@@ -55,22 +57,23 @@ def _require_posterior(record: Record) -> None:
 
 
 def hold_out(
-    record: Record, held: Sequence[Ints], effort: Effort, job: Callable[[list[Record], list[Data], int], T]
+    record: Record, held: Sequence[Held], effort: Effort, job: Callable[[list[Record], list[Data], int], T]
 ) -> list[T]:
     """For each set of rows, ``job`` gets each table's fit without them, each table's copy of them, and a seed."""
-    tables, n = record.parts, len(record.y)
-    for rows in held:
-        _require_enough(record, rows)
+    tables = record.parts
+    for own in held:
+        _require_enough(record, own)
 
     def run(number: int, refitter: Refitter) -> tuple[T, list[str]]:
-        fits, rest = [], np.delete(np.arange(n), held[number])
+        fits, (rest, left) = [], _rest(record, held[number])
         for table in tables:
-            data = table.take(rest)
+            data = replace(table.take(rest), weights=left)
             if has_too_much_weight(table.model, data):  # weights that add up to n do so only roughly in a fold
                 data = replace(data, weights=data.weights / data.weights.mean())
             fits.append(refitter.fit(table.model, data, near=table))
         faults = [own.diagnostics.verdict() for own in fits if not own.diagnostics.converged]
-        return job(fits, [table.take(held[number]) for table in tables], refitter.plan.seed), faults
+        rows, weights = held[number]
+        return job(fits, [replace(table.take(rows), weights=weights) for table in tables], refitter.plan.seed), faults
 
     size = 4.0 * record.posterior["beta"].nbytes + 100.0 * record.X.size * len(tables) + 1e8
     title = f"Refitting {len(held)} times" + f", for each of {len(tables)} tables" * (len(tables) > 1)
@@ -84,23 +87,31 @@ def hold_out(
     return [result for result, _ in results]
 
 
-def _require_enough(record: Record, rows: Ints) -> None:
-    family, y, weights = record.model.family, np.delete(record.y, rows, axis=0), np.delete(record.weights, rows)
+def _rest(record: Record, held: Held) -> tuple[Ints, Floats]:
+    """The rows that keep some weight, and that weight."""
+    left = record.weights.copy()
+    left[held.rows] -= held.weights
+    return np.flatnonzero(left), left[left > 0]
+
+
+def _require_enough(record: Record, held: Held) -> None:
+    (rest, weights), rows = _rest(record, held), held.rows
+    family, y = record.model.family, record.y[rest]
+    if weights.sum() < 2:
+        raise InputError(f"A fold leaves a weight of {weights.sum():.3g} to fit. Give more rows, weight or folds.")
     if isinstance(family, Survival | Binomial):
         flat = not y[:, 1].any() if isinstance(family, Survival) else y[:, 0].sum() in (0, y[:, 1].sum())
     else:
         flat = bool(is_constant(y))
-    if flat or len(y) < 2 or weights.sum() < 2:
+    if flat:
         raise InputError(
             f"Without the rows {quoted(record.index[rows].tolist(), 5)}, too little is left of the response "
             f"{record.model.response!r} to fit. Choose other folds, so that each leaves some of every outcome."
         )
 
 
-def rows_by_fold(folds: Ints) -> list[Ints]:
-    return [np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)]
-
-
-def in_row_order(scores: Sequence[Scores], held: Sequence[Ints]) -> Scores:
-    order = np.concatenate(held).argsort()
-    return Scores(*(values[order] for values in Scores.joined(scores)))
+def in_row_order(scores: Sequence[Scores], held: Sequence[Held]) -> Scores:
+    """A row whose weight was shared among folds gets their mean."""
+    rows, weights = map(np.concatenate, zip(*held, strict=True))
+    shares = sparse.csr_array((weights / np.bincount(rows, weights)[rows], (rows, np.arange(len(rows)))))
+    return Scores(*(shares @ values for values in Scores.joined(scores)))

@@ -7,12 +7,12 @@ import numpy as np
 from hsstan.arrays import Bools, Floats, Ints
 from hsstan.errors import ConvergenceWarning, warn
 from hsstan.results.record import Data, Record
+from hsstan.workflow.folds import Held
 from hsstan.workflow.holdout import Effort, hold_out
 from hsstan.workflow.integrated import can_integrate, integrated_draws
 from hsstan.workflow.scores import Scorer, Scores, k_limit, smooth
-from hsstan.workflow.validation import METHODS, Outcome, Validation
+from hsstan.workflow.validation import BLOCK, INTEGRATED, PSIS, REFIT, UNRELIABLE, Outcome, Validation
 
-PSIS, INTEGRATED, REFIT, BLOCK, UNRELIABLE = range(len(METHODS))
 _MANY, _DOUBTFUL_K = 0.05, 0.5
 
 
@@ -43,17 +43,17 @@ class _Estimates:
 
 def leave_one_out(record: Record, refits: int, effort: Effort) -> Validation:
     outcome, scorer, rng = Outcome.of(record), Scorer.of(record), np.random.default_rng(effort.plan.seed)
-    tables = [_by_importance(rng, table, scorer, effort) for table in record.parts]
+    tables = [_by_importance(rng, table, outcome.units, scorer, effort) for table in record.parts]
     rows = np.flatnonzero(np.any([found.doubtful for found in tables], axis=0) & outcome.observed)
     if len(rows) and refits:
 
         def score(fits: list[Record], blocks: list[Data], seed: int) -> list[tuple[Scores, Floats, Ints]]:
             return [_added_back(scorer, *table) for table in zip(fits, blocks, strict=True)]
 
-        held = _blocks(record, rows, refits)
+        held = [Held(block, outcome.units[block]) for block in _blocks(record, rows, refits)]
         for block, each in zip(held, hold_out(record, held, effort, score), strict=True):
             for found, own in zip(tables, each, strict=True):
-                found.update(block, *own)
+                found.update(block.rows, *own)
     elif len(rows):
         problem = f"Importance sampling is unreliable for {len(rows):,} rows, so this elpd is probably too high."
         warn([f"{problem} Allow some refits=, or use kfold()."], ConvergenceWarning)
@@ -61,10 +61,12 @@ def leave_one_out(record: Record, refits: int, effort: Effort) -> Validation:
     return Validation(outcome, Scores.mean_of([found.scores for found in tables]), pareto_k=k, methods=methods)
 
 
-def _by_importance(rng: np.random.Generator, table: Record, scorer: Scorer, effort: Effort) -> _Estimates:
-    parts = ((draws, -table.weights[part] * draws.log_density) for part, draws in scorer.draws(table, table))
+def _by_importance(
+    rng: np.random.Generator, table: Record, units: Floats, scorer: Scorer, effort: Effort
+) -> _Estimates:
+    parts = ((draws, -units[part] * draws.log_density) for part, draws in scorer.draws(table, table))
     found = _Estimates(parts, PSIS)
-    if not (found.doubtful.any() and can_integrate(table)):
+    if not (found.doubtful.any() and can_integrate(table) and (units == table.weights).all()):
         return found
     with effort.progress.task("Integrating the coefficients out"):
         return _Estimates([integrated_draws(rng, table)], INTEGRATED)

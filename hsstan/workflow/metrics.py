@@ -31,7 +31,7 @@ def measure(family: Family, y: Floats, weights: Floats, prediction: Floats, *, h
         loss, constant = np.average(gaps * (family.q - (gaps < 0)), axis=1, weights=weights)
         return {"r2": 1 - loss / constant if constant else np.nan, "check_loss": loss}
     if isinstance(family, Binomial):
-        y, weights = y[:, 0] / np.maximum(y[:, 1], 1), weights * y[:, 1]
+        y, weights = Binomial.shares(y), weights * y[:, 1]
     unit = np.ptp(y) or 1.0  # squares of the raw values could overflow
     error = float(np.average(((y - prediction) / unit) ** 2, weights=weights))
     if held_out:

@@ -20,7 +20,7 @@ _TOLERANCE = 1e-5  # in the log likelihood, before the last Newton step
 _MOST_STEPS = 100
 
 
-def dense(X: Matrix, columns: Ints) -> Floats:
+def take_columns(X: Matrix, columns: Ints) -> Floats:
     return X[:, columns] if isinstance(X, np.ndarray) else X[:, columns].toarray()
 
 
@@ -152,7 +152,7 @@ class Projector:
 
     def onto(self, columns: Ints) -> Record:
         """With only these columns, and their draws. Its model still lists every term."""
-        record, X = self._record, dense(self._record.X, columns)
+        record, X = self._record, take_columns(self._record.X, columns)
         parts, shape = list(self._draws(Basis.of(X, record.weights))), record.posterior["beta"].shape[:2]
         joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         posterior = {name: values.reshape(*shape, *values.shape[1:]) for name, values in joined.items()}

@@ -16,9 +16,9 @@ from hsstan.workflow.projection import (
     Projected,
     Unit,
     cross_products,
-    dense,
     orthonormaliser,
     solve,
+    take_columns,
     target_for,
 )
 from hsstan.workflow.targets import cuts_of
@@ -97,14 +97,14 @@ class _Search:
 
     def __init__(self, rng: np.random.Generator, record: Record, terms: Terms, pool: Ints, clusters: int) -> None:
         self._record, self._terms, self._widths = record, terms, terms.widths[pool]
-        self._candidates = Unit.of(dense(record.X, terms.own_columns(pool)), record.weights).values
+        self._candidates = Unit.of(take_columns(record.X, terms.own_columns(pool)), record.weights).values
         draws = np.clip(_DRAW_CELLS / (len(record.y) * cuts_of(record.model.family)), *_DRAWS)
         target = target_for(record.thinned(int(draws)))
         members = _cluster(rng, target.eta - target.fixed, clusters)
         self.target, self.shares = target.pooled(members / members.sum(axis=1, keepdims=True)), members.mean(axis=1)
 
     def fit(self, ranking: Sequence[int], near: Projected | None = None) -> tuple[Basis, Projected]:
-        basis = Basis.of(dense(self._record.X, self._terms.columns(ranking)), self._record.weights)
+        basis = Basis.of(take_columns(self._record.X, self._terms.columns(ranking)), self._record.weights)
         return basis, solve(self.target, basis, near)
 
     def gains(self, basis: Basis, fit: Projected) -> Floats:

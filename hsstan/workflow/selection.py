@@ -10,12 +10,13 @@ from threadpoolctl import threadpool_limits
 from hsstan.arrays import Floats, Ints
 from hsstan.errors import InputError, check_count
 from hsstan.results.record import PROJECTED, Data, Record
-from hsstan.workflow.holdout import Effort, hold_out, in_row_order, rows_by_fold
+from hsstan.workflow.folds import Held
+from hsstan.workflow.holdout import Effort, hold_out, in_row_order
 from hsstan.workflow.projection import Projector
 from hsstan.workflow.scores import Scorer, Scores, k_limit, smooth
 from hsstan.workflow.search import Terms, forward_search
 from hsstan.workflow.targets import cuts_of
-from hsstan.workflow.validation import METHODS, Outcome, Validation
+from hsstan.workflow.validation import PSIS, UNRELIABLE, Outcome, Validation
 
 _DRAWS, _FEWEST_DRAWS = 400, 50
 # Draws times the numbers that each needs. Where rows are many, a few draws average to the same predictions.
@@ -23,7 +24,7 @@ _CURVE_CELLS, _SUBMODEL_CELLS = 3e5, 2e7
 
 
 @dataclass(frozen=True)
-class Path:
+class Curve:
     """Terms are positions in ``terms``."""
 
     terms: Terms
@@ -33,7 +34,7 @@ class Path:
     whole: Validation
 
 
-def select(record: Record, max_terms: int, folds: Ints | None, effort: Effort) -> Path:
+def select(record: Record, max_terms: int, held: Sequence[Held] | None, effort: Effort) -> Curve:
     check_count("max_terms", max_terms, 1)
     terms, outcome, scorer = Terms.of(record.model), Outcome.of(record), Scorer.of(record)
     if not terms.labels:
@@ -41,8 +42,8 @@ def select(record: Record, max_terms: int, folds: Ints | None, effort: Effort) -
     size = min(max_terms, len(terms.labels))
     with threadpool_limits(1, "blas"):
         ranking = forward_search(record.parts, terms, size, effort.plan.seed)
-        if folds is None:
-            return Path(terms, ranking, [], *_by_importance(record, outcome, scorer, terms, ranking))
+        if held is None:
+            return Curve(terms, ranking, [], *_by_importance(record, outcome, scorer, terms, ranking))
 
     def search(fits: list[Record], rows: list[Data], seed: int) -> tuple[list[int], list[Scores]]:
         own, each = forward_search(fits, terms, size, seed), []
@@ -56,10 +57,9 @@ def select(record: Record, max_terms: int, folds: Ints | None, effort: Effort) -
             each.append([*scores, scorer.held_out(fit, held_out)])
         return own, [Scores.mean_of(tables) for tables in zip(*each, strict=True)]
 
-    held = rows_by_fold(folds)
     rankings, scores = zip(*hold_out(record, held, effort, search), strict=True)
-    *submodels, whole = (Validation(outcome, in_row_order(own, held), folds=folds) for own in zip(*scores, strict=True))
-    return Path(terms, ranking, list(rankings), submodels, whole)
+    *submodels, whole = (Validation(outcome, in_row_order(own, held), held=held) for own in zip(*scores, strict=True))
+    return Curve(terms, ranking, list(rankings), submodels, whole)
 
 
 def _thinned(table: Record, cells: float, n_tables: int) -> Record:
@@ -74,13 +74,13 @@ def _by_importance(
     each, ks = [], []
     for table in record.parts:
         table = _thinned(table, _SUBMODEL_CELLS, len(record.parts))
-        log_weights, k = smooth(-table.weights * scorer.all_draws(table, table).log_density)
+        log_weights, k = smooth(-outcome.units * scorer.all_draws(table, table).log_density)
         projector = Projector(table)
         fits = (projector.onto(terms.columns(ranking[:count])) for count in range(len(ranking) + 1))
         each.append([scorer.all_draws(fit, fit).averaged(log_weights) for fit in itertools.chain(fits, [table])])
         ks.append(k)
     worst: Floats = np.max(ks, axis=0)
-    methods = np.where(worst > k_limit(table.n_draws), METHODS.index("unreliable"), METHODS.index("psis"))
+    methods = np.where(worst > k_limit(table.n_draws), UNRELIABLE, PSIS)
     *submodels, whole = (
         Validation(outcome, Scores.mean_of(own), pareto_k=worst, methods=methods) for own in zip(*each, strict=True)
     )

@@ -1,6 +1,7 @@
 """How well a model predicts rows that it was not fitted to."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -12,6 +13,7 @@ from hsstan.arrays import Bools, Floats, Ints
 from hsstan.errors import InputError
 from hsstan.families import Categorical, Family, Ordinal
 from hsstan.results.record import Record
+from hsstan.workflow.folds import Held, unit_weights
 from hsstan.workflow.metrics import measure
 from hsstan.workflow.scores import Scorer, Scores
 
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 METHODS = ("psis", "integrated", "refit", "block", "unreliable")
+PSIS, INTEGRATED, REFIT, BLOCK, UNRELIABLE = range(len(METHODS))
 _ACCOUNTS = (
     "by importance sampling",
     "with the coefficients integrated out",
@@ -35,26 +38,32 @@ class Outcome:
     name: str
     family: Family
     time: float  # of a survival model's predictions
-    observed: Bools  # of the fitted rows. The rest hold only those.
+    # These three cover every fitted row, and the rest only those that were observed.
+    observed: Bools
+    units: Floats  # the weight of one observation
+    fitted: pd.Index
     y: Floats
     weights: Floats
     index: pd.Index
 
     @classmethod
     def of(cls, record: Record) -> Self:
-        same = np.all([(table.y == record.y).reshape(len(record.y), -1).all(axis=1) for table in record.parts], axis=0)
-        if same.sum() < 2:
+        y, name = record.y.reshape(len(record.y), -1), record.model.response
+        same = np.all([(table.y.reshape(y.shape) == y).all(axis=1) for table in record.parts], axis=0)
+        # A response with few values is often imputed alike in every table, and would then pass for an observed one.
+        if not same.all() and (same.mean() < 0.5 or len(np.unique(y, axis=0)) < len(y) / 2):
             raise InputError(
-                f"The response {record.model.response!r} differs between the tables in almost every row, so there is "
-                "none to validate on. Give completed copies of one table, with the rows in the same order."
+                f"The response {name!r} differs between the tables in {(~same).sum():,} rows, and it cannot be told "
+                "which rows were observed. After imputing, drop from every table the rows whose response was missing."
             )
         rows = record.y[same], record.weights[same], record.index[same]
-        return cls(record.model.response, record.model.family, Scorer.of(record).time, same, *rows)
+        return cls(name, record.model.family, Scorer.of(record).time, same, unit_weights(record), record.index, *rows)
 
-
-def standard_error(pointwise: Any) -> float:
-    """Of the sum."""
-    return math.sqrt(len(pointwise) * np.var(np.asarray(pointwise), ddof=1))
+    def standard_error(self, pointwise: Any) -> float:
+        """Of the sum of values that have the rows' weights multiplied in."""
+        each, units = np.asarray(pointwise) / self.weights, self.units[self.observed]
+        count, centred = (self.weights / units).sum(), each - np.average(each, weights=self.weights)
+        return math.sqrt((self.weights * units) @ centred**2 * count / (count - 1))
 
 
 class Validation:
@@ -68,12 +77,12 @@ class Validation:
         outcome: Outcome,
         scores: Scores,
         *,
-        folds: Ints | None = None,
+        held: Sequence[Held] = (),
         pareto_k: Floats | None = None,
         methods: Ints | None = None,
     ) -> None:
         self._outcome, self._scores = outcome, Scores(*(values[outcome.observed] for values in scores))
-        self._folds, self._pareto_k, self._methods = folds, pareto_k, methods
+        self._held, self._pareto_k, self._methods = held, pareto_k, methods
 
     def _series(self, name: str, values: Any) -> "pd.Series[Any]":
         return pd.Series(values, self._outcome.index, name=name, copy=True)
@@ -90,7 +99,7 @@ class Validation:
 
     @property
     def se(self) -> float:
-        return standard_error(self.pointwise)
+        return self._outcome.standard_error(self.pointwise)
 
     @property
     def pareto_k(self) -> "pd.Series[float] | None":
@@ -105,8 +114,13 @@ class Validation:
 
     @property
     def folds(self) -> "pd.Series[int] | None":
-        """Each row's fold. None for leave-one-out."""
-        return None if self._folds is None else self._series("fold", self._folds[self._outcome.observed])
+        """Each fitted row's fold, or -1 where its count was shared among several. None for leave-one-out."""
+        if not self._held:
+            return None
+        folds, rows = np.empty(len(self._outcome.fitted), int), np.concatenate([own.rows for own in self._held])
+        folds[rows] = np.repeat(np.arange(len(self._held)), [len(own.rows) for own in self._held])
+        folds[np.bincount(rows) > 1] = -1
+        return pd.Series(folds.tolist(), self._outcome.fitted, name="fold")
 
     @property
     def predictions(self) -> pd.DataFrame:
@@ -132,7 +146,7 @@ class Validation:
         return draw_calibration(self._outcome, self._scores.prediction, level, ax)
 
     def __repr__(self) -> str:
-        kind = "Leave-one-out" if self._folds is None else f"{self._folds.max() + 1}-fold"
+        kind = f"{len(self._held)}-fold" if self._held else "Leave-one-out"
         imputed = int((~self._outcome.observed).sum())
         rows = f"{len(self._outcome.y):,} rows" + f" (not the {imputed:,} with an imputed response)" * bool(imputed)
         lines = [f"{kind} validation of {rows}", f"{'elpd':<13}{self.elpd:,.1f} (se {self.se:,.1f})"]

@@ -69,13 +69,26 @@ def test_an_imputed_response_is_not_scored(tables):
         FORMULA, [table.assign(y=table.y.mask(table.index < 110, number)) for number, table in enumerate(tables)]
     )
     assert result.loo().pointwise.index.tolist() == list(range(110, 200))
+    binary = [table.assign(y=(table.y > 3).mask(table.index < 110, number > 0)) for number, table in enumerate(tables)]
+    with pytest.raises(InputError, match="cannot be told which rows were observed"):
+        fit(FORMULA, binary).loo()
+
+
+def test_the_first_tables_categories_keep_their_order(tables):
+    first = tables[0].assign(sex=pd.Categorical(tables[0].sex, ["m", "f"]))
+    assert fit(FORMULA, [first, tables[1]]).terms[0] == "sex[T.f]"
 
 
 def test_a_term_means_the_same_in_every_table():
     data = mixed_study(n=120)
     other = data.assign(x=data.x.mask(data.index < 5, 30), room=data.room.mask(data.index < 3, "d"))
     other = other.assign(school=other.school.mask(other.index < 2, 99))
-    result = fit("y ~ scale(x) + room + (1 | school)", [data, other])
+    with pytest.raises(InputError, match="constant"):
+        fit("y ~ free(room) + x", [data, other])
+    with pytest.warns(hsstan.DataWarning, match="constant in an imputed table"):
+        result = fit("y ~ scale(x) + room + (1 | school)", [data, other])
+    with pytest.raises(InputError, match="was imputed"):
+        result.kfold(groups="school")
     assert result.terms[-1] == "room[T.d]"
     assert result.group_effects("school").index[-1] == "99"
     first, second = np.split(result.predict_draws(data), 2)

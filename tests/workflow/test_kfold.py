@@ -1,10 +1,11 @@
+import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hsstan
 from hsstan import InputError
-from hsstan.workflow.folds import assign_folds
+from hsstan.workflow.folds import split
 from tests.support import fit, held_out_density, markers, mixed_study
 
 
@@ -25,11 +26,13 @@ def test_a_seed_reproduces_it_on_any_number_of_cores_and_after_saving(binary_fit
     binary_fit.save(tmp_path / "fit.nc")
     first, again = binary_fit.kfold(2, cores=1), hsstan.load(tmp_path / "fit.nc").kfold(2, cores=2)
     assert_array_equal(first.pointwise, again.pointwise)
-    assert (first.folds != assign_folds(binary_fit._record, 2, None, None, seed=2)).any()
+    assert first.folds.iloc[split(binary_fit._record, 2, None, None, seed=2)[0].rows].nunique() == 2
 
 
 def test_folds_are_stratified(binary_fit):
-    counts = pd.crosstab(assign_folds(binary_fit._record, 7, None, None, 0), binary_fit._record.y)
+    counts = pd.DataFrame(
+        np.bincount(binary_fit._record.y[own.rows].astype(int)) for own in split(binary_fit._record, 7, None, None, 0)
+    )
     assert (counts.max() - counts.min() <= 1).all()
 
 
@@ -38,10 +41,33 @@ def test_groups_are_held_out_whole_and_predicted_as_new():
     result = fit("y ~ x + noise + (1 | school)", data)
     found = result.kfold(3, groups="school")
     assert (found.folds.groupby(data.school).nunique() == 1).all()
-    assert_array_equal(found.folds, assign_folds(result._record, 3, data.school[::-1], None, result.seed))
+    assert_array_equal(np.flatnonzero(found.folds == 0), split(result._record, 3, data.school[::-1], None, 1)[0].rows)
     rows = found.folds == 0
     alone = fit("y ~ x + noise + (1 | school)", data[~rows])
-    assert_allclose(found.predictions["mean"][rows], alone.predict(data[rows], new_groups="sample")["mean"], atol=0.2)
+    expected = held_out_density(alone, data[rows], new_groups="sample")
+    assert_allclose(found.pointwise[rows], expected, atol=0.15, rtol=0.05)
+
+
+def test_a_fold_may_leave_one_row_for_each_level(rng):
+    data = pd.DataFrame({"x": rng.normal(size=30), "g": np.repeat(range(15), 2), "visit": [1, 2] * 15})
+    result = fit("y ~ x + (1 | g)", data.assign(y=data.x + rng.normal(size=15)[data.g] + rng.normal(size=30)))
+    assert result.kfold(folds=data.visit).elpd == pytest.approx(result.loo().elpd, abs=6)
+
+
+def test_a_table_of_counts_validates_like_its_rows(rng):
+    data = pd.DataFrame(rng.integers(2, size=(300, 2)), columns=["a", "b"])
+    data["y"] = rng.logistic(2.4 * data.a - 1) > 0
+    rows, counts = fit("y ~ a + b", data), fit("y ~ a + b", data.value_counts().reset_index(), weights="count")
+    assert_allclose(counts.loo().summary()[["elpd", "se"]], rows.loo().summary()[["elpd", "se"]], atol=0.5)
+    found = counts.select(k=5)
+    assert found.terms == ["a"]
+    assert found.reference.elpd == pytest.approx(rows.loo().elpd, abs=3)
+
+
+def test_other_weights_leave_whole_and_their_standard_error_has_no_units(small):
+    first, second = (fit("y ~ x1", small.assign(y=unit * small.y), weights=[1, 3] * 50) for unit in (1, 1e6))
+    assert (first.kfold(2).folds >= 0).all()
+    assert second.loo().se == pytest.approx(first.loo().se, rel=0.02)
 
 
 def test_a_class_with_one_row_can_be_held_out(rng):
