@@ -23,8 +23,8 @@ def test_scikit_learns_own_checks(estimator, check):
 @pytest.mark.parametrize("estimator", [HorseshoeRegressor, HorseshoeClassifier])
 def test_a_parallel_grid_search_prefers_the_prior_that_fits(estimator, small):
     X, y = small.filter(regex="^x"), small.y if estimator is HorseshoeRegressor else np.where(small.y > 3, "b", "a")
-    grid = {f"{estimator.__name__.lower()}__prior": [hsstan.Ridge(global_scale=1e-4), hsstan.RegularizedHorseshoe()]}
-    pipeline = make_pipeline(StandardScaler(), estimator(method="gibbs", random_state=1))
+    grid = {f"{estimator.__name__.lower()}__base_priors": [hsstan.BasePriors(free_scale=scale) for scale in (1e-3, 2)]}
+    pipeline = make_pipeline(StandardScaler(), estimator(free=[0, 1, 2], random_state=1))
     search = GridSearchCV(pipeline, grid, cv=2, n_jobs=2, error_score="raise").fit(X, y)
     assert search.best_index_ == 1
     assert search.best_score_ > 0.7

@@ -51,9 +51,11 @@ def test_integrating_changes_nothing_where_importance_sampling_is_sound(monkeypa
     draws, log_ratios = integrated.integrated_draws(rng, result._record)
     found, plain = draws.averaged(smooth(log_ratios)[0]), Scorer.of(result._record).all_draws(*[result._record] * 2)
     log_weights, k = smooth(-data.w.to_numpy() * plain.log_density)
-    plain, sound = plain.averaged(log_weights), k < 0.5
+    each, plain, sound = plain.log_density, plain.averaged(log_weights), k < 0.5
+    # The Monte Carlo error of the difference, where one side has half of the draws.
+    error = np.sqrt(3 * (np.exp(2 * log_weights) * np.expm1(each - plain.log_density) ** 2).sum(axis=0))
     assert sound.sum() > 130
-    assert_allclose(found.log_density[sound], plain.log_density[sound], atol=0.06)
+    assert (np.abs(found.log_density - plain.log_density) < 4 * error)[sound].all()
     assert (data.w * (found.log_density - plain.log_density))[sound].sum() == pytest.approx(0, abs=0.5)
     assert_allclose(found.prediction[sound], plain.prediction[sound], atol=150)
 

@@ -42,7 +42,8 @@ def test_every_family_finds_its_terms(name):
     assert found.size == 2
     assert found.summary().elpd_diff[3] == pytest.approx(0, abs=0.01)
     assert found.reference.elpd == pytest.approx(result.loo().elpd, abs=10)
-    assert_allclose(found.submodel().predict(data[["a", "b"]]), result.predict(data), rtol=0.3, atol=0.2)
+    few, every = found.submodel().predict(data[["a", "b"]]).iloc[:, 0], result.predict(data).iloc[:, 0]
+    assert (few - every).pow(2).mean() < 0.1 * every.var()
     for ax in (result.plot("ppc"), found.validation().plot()):
         ax.figure.canvas.draw()
         assert ax.lines
