@@ -9,10 +9,13 @@ from hsstan.version import __version__
 if TYPE_CHECKING:
     from hsstan import datasets
     from hsstan.api.comparison import compare
-    from hsstan.api.fit import Fit, load
+    from hsstan.api.fit import Fit
+    from hsstan.api.loading import load
     from hsstan.api.prior_check import prior_predictive
     from hsstan.api.regression import fit, fit_matrix
     from hsstan.api.selection import VariableSelection
+    from hsstan.api.series import DynamicFit, TrendFit
+    from hsstan.api.trend import trend_filter
     from hsstan.families import (
         Bernoulli,
         Binomial,
@@ -39,6 +42,7 @@ if TYPE_CHECKING:
         RegularizedHorseshoe,
         Ridge,
     )
+    from hsstan.priors.dynamic import DoubleGamma, DynamicHorseshoe
     from hsstan.workflow.validation import Validation
 
 __all__ = [
@@ -51,6 +55,9 @@ __all__ = [
     "Cox",
     "DataWarning",
     "DirichletLaplace",
+    "DoubleGamma",
+    "DynamicFit",
+    "DynamicHorseshoe",
     "Fit",
     "Gamma",
     "Gaussian",
@@ -69,6 +76,7 @@ __all__ = [
     "SamplingError",
     "StudentT",
     "ToolchainError",
+    "TrendFit",
     "Validation",
     "VariableSelection",
     "Weibull",
@@ -79,12 +87,16 @@ __all__ = [
     "fit_matrix",
     "load",
     "prior_predictive",
+    "trend_filter",
 ]
 
 # Names load on first use, so that importing the package loads no heavy library.
 _HOMES = {
     "api.comparison": ("compare",),
-    "api.fit": ("Fit", "load"),
+    "api.fit": ("Fit",),
+    "api.loading": ("load",),
+    "api.series": ("DynamicFit", "TrendFit"),
+    "api.trend": ("trend_filter",),
     "api.prior_check": ("prior_predictive",),
     "api.regression": ("fit", "fit_matrix"),
     "api.selection": ("VariableSelection",),
@@ -114,6 +126,7 @@ _HOMES = {
         "RegularizedHorseshoe",
         "Ridge",
     ),
+    "priors.dynamic": ("DoubleGamma", "DynamicHorseshoe"),
     "workflow.validation": ("Validation",),
 }
 

@@ -319,13 +319,14 @@ class Fit:
         """``posterior`` and ``sample_stats``, in the container that the installed ArviZ takes."""
         from hsstan.results import groups
 
-        return groups.for_arviz(self._record, groups.draw_groups(self._record))
+        return groups.for_arviz(groups.draw_groups(self._record), from_prior=self._record.model.from_prior)
 
     def to_arviz(self, *, seed: int | None = None) -> Any:
         """:attr:`idata` with ``log_likelihood``, ``posterior_predictive`` and ``observed_data``."""
         from hsstan.results import groups
 
-        return groups.for_arviz(self._record, groups.draw_groups(self._record) | groups.row_groups(self._record, seed))
+        found = groups.draw_groups(self._record) | groups.row_groups(self._record, seed)
+        return groups.for_arviz(found, from_prior=self._record.model.from_prior)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one netCDF file that :func:`hsstan.load` opens anywhere. It includes the fitted rows."""
@@ -334,14 +335,7 @@ class Fit:
         storage.write(self._record, Path(path).expanduser().resolve())
 
     def __repr__(self) -> str:
-        return text.as_text(self._record)
+        return text.account(self._record).as_text()
 
     def _repr_html_(self) -> str:
-        return text.as_html(self._record)
-
-
-def load(path: str | os.PathLike[str]) -> Fit:
-    """Open a saved fit. This needs no CmdStan, and runs no code from the file."""
-    from hsstan.results import storage
-
-    return Fit(storage.read(Path(path).expanduser()))
+        return text.account(self._record).as_html()

@@ -4,13 +4,17 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from hsstan.api.fit import Fit
+from hsstan.api.series import DynamicFit
 from hsstan.design.design import formula_design
 from hsstan.design.imputed import stacked_design
 from hsstan.design.matrix import matrix_design
+from hsstan.errors import InputError
 from hsstan.families import Family
 from hsstan.models.options import Options
 from hsstan.models.regression import fit_design
+from hsstan.models.series import fit_moving
 from hsstan.priors import BasePriors, Prior
+from hsstan.priors.dynamic import DoubleGamma, DynamicHorseshoe, SeriesPrior
 
 
 def fit(
@@ -18,7 +22,7 @@ def fit(
     data: Any,
     *,
     family: Family | str | None = None,
-    prior: Prior | None = None,
+    prior: Prior | SeriesPrior | None = None,
     base_priors: BasePriors | None = None,
     method: str = "auto",
     chains: int = 4,
@@ -31,7 +35,9 @@ def fit(
     standardize: bool = True,
     progress: bool = True,
     weights: Any = None,
-) -> Fit:
+    time: str | None = None,
+    volatility: bool = False,
+) -> Any:
     """Fit a regression with a horseshoe prior, sampling until it has converged.
 
     Parameters
@@ -72,15 +78,29 @@ def fit(
         Show progress on standard error.
     weights
         A column's name, or a number for each row. A row counts as often as its weight.
+    time
+        The column of dates or times, for a formula with ``tv()`` terms, whose effects move. ``prior`` is then
+        ``DynamicHorseshoe()`` (the default), ``DoubleGamma()`` or ``Horseshoe()``.
+    volatility
+        With ``time``, let the size of the noise move too.
+
+    Returns
+    -------
+    Fit, or with ``time`` a DynamicFit.
 
     Raises
     ------
     InputError
         For a formula, data or options that cannot be used, before anything compiles.
     """
+    moving, prior = (prior, None) if time is not None else (None, prior)
+    if isinstance(prior, DynamicHorseshoe | DoubleGamma) or (volatility and time is None):
+        raise InputError("That prior, and volatility=, are for effects that move. Add a tv() term, and give time=.")
     options = Options(
         family, prior, base_priors, draws, seed, missing, standardize, method, chains, min_ess, cores, threads, progress
     )
+    if time is not None:
+        return DynamicFit(fit_moving(formula, data, time, weights, moving, volatility, options))
     build = stacked_design if isinstance(data, list | tuple) else formula_design
     return Fit(fit_design(build(formula, data, missing, weights), options))
 

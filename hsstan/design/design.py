@@ -46,6 +46,8 @@ class Design:
     formula: str | None = None
     matrix_columns: tuple[str, ...] | None = None  # of fit_matrix's X
     n_tables: int = 0  # imputed ones, whose rows follow one another
+    used: Bools | None = None  # which of the table's rows these are
+    moving: tuple[bool, ...] = ()  # with tv(): whether the intercept and each column has an effect that moves
 
 
 class Replayed(NamedTuple):
@@ -58,9 +60,11 @@ class Replayed(NamedTuple):
     totals: Floats | None = None
 
 
-def formula_design(formula: str, data: Any, missing: str, weights: Any = None) -> Design:
+def formula_design(formula: str, data: Any, missing: str, weights: Any = None, time: str | None = None) -> Design:
     table, weights = with_weights(as_table(data), weights)
-    terms, named = expand(formula, table.columns.tolist(), weights)
+    terms, named = expand(formula, table.columns.tolist(), weights, time)
+    if bool(terms.moving) != (time is not None):
+        raise InputError("tv() and time= go together, as in hsstan.fit('y ~ tv(x) + z', data, time='date').")
     require_columns(named, table.columns.tolist())
     return replace(build_design(terms, table, missing), formula=formula)
 
@@ -87,7 +91,14 @@ def build_design(formula: Formula, table: pd.DataFrame, missing: str) -> Design:
         groupings,
         tuple(grouping.rows(columns) for grouping in groupings),
         unparse(left.arguments[1]) if isinstance(left, Call) and left.function == "Trials" else None,
+        used=used,
+        moving=_moving(formula, recipe) if formula.moving else (),
     )
+
+
+def _moving(formula: Formula, recipe: Recipe) -> tuple[bool, ...]:
+    terms = [frozenset(factor.node for factor in block.factors) for block in recipe.blocks for _ in range(block.width)]
+    return tuple(term in formula.moving for term in (frozenset(), *terms))
 
 
 def build_numeric_design(recipe: Selection, X: Numeric, outcome: Formula, table: pd.DataFrame, missing: str) -> Design:

@@ -38,6 +38,7 @@ class Formula:
     offsets: tuple[Node, ...] = ()
     groups: tuple[GroupTerm, ...] = ()
     weights: str | None = None
+    moving: frozenset[frozenset[Node]] = frozenset()  # the factors of each term in tv(). The intercept has none.
 
     def columns(self) -> list[str]:
         terms = [*self.terms, *(term for group in self.groups for term in group.slopes)]
@@ -51,7 +52,9 @@ class Formula:
 _Terms: TypeAlias = dict[frozenset[Node], Term]
 
 
-def expand(formula: str, columns: Sequence[str], weights: str | None = None) -> tuple[Formula, list[str]]:
+def expand(
+    formula: str, columns: Sequence[str], weights: str | None = None, time: str | None = None
+) -> tuple[Formula, list[str]]:
     """The formula's terms for a table with these columns, and every column that it names."""
     response, right = parse_formula(formula)
     if isinstance(response, Chain | Constant | Dot):
@@ -66,16 +69,17 @@ def expand(formula: str, columns: Sequence[str], weights: str | None = None) -> 
             parts = outcomes = (response,)
     for part in parts:
         check_expression(part)
-    used = {*columns_in(response), *_used(right), weights}
+    used = {*columns_in(response), *_used(right), weights, time}
     expander = _Expander([name for name in columns if name not in used])
     terms = expander.terms(right, top=True)
     slopes = {frozenset(term.factors) for group in expander.groups for term in group.slopes}
     if both := [part for part in outcomes if frozenset([part]) in terms or frozenset([part]) in slopes]:
         raise InputError(f"The response {label(both[0])!r} is also a predictor. Take it off the right of '~'.")
-    if not (terms or expander.groups):
+    if not (terms or expander.groups or expander.moving):
         raise InputError("The formula has no predictor. Name one, or use '.' for all other columns.")
     offsets, groups = (tuple(dict.fromkeys(expander.offsets)), tuple(dict.fromkeys(expander.groups)))
-    return Formula(response, tuple(terms.values()), offsets, groups, weights), columns_in(response) + columns_in(right)
+    found = Formula(response, tuple(terms.values()), offsets, groups, weights, frozenset(expander.moving))
+    return found, columns_in(response) + columns_in(right)
 
 
 def _used(node: Node) -> Iterator[str]:
@@ -85,7 +89,7 @@ def _used(node: Node) -> Iterator[str]:
             for operator, operand in zip(("+", *operators), operands, strict=True):
                 if operator != "-":
                     yield from _used(operand)
-        case Call("" | "free" | "grouped", (inner,)) | Call("|" | "||", (_, inner)):
+        case Call("" | "free" | "grouped" | "tv", (inner,)) | Call("|" | "||", (_, inner)):
             yield from _used(inner)
         case _:
             yield from columns_in(node)
@@ -96,6 +100,7 @@ class _Expander:
         self._unused = unused
         self.offsets: list[Node] = []
         self.groups: list[GroupTerm] = []
+        self.moving: set[frozenset[Node]] = set()
 
     def terms(self, node: Node, *, top: bool = False) -> _Terms:
         match node:
@@ -118,6 +123,15 @@ class _Expander:
                 check_expression(inner)
                 self.offsets.append(inner)
                 return {}
+            case Call("tv", (inner,), ()) if top:
+                added = inner.operands if isinstance(inner, Chain) and inner.operators[0] in ("+", "-") else (inner,)
+                moving = self.terms(inner, top=True)
+                self.moving |= {*moving, *([frozenset[Node]()] if Constant(1) in added else [])}
+                return moving
+            case Call("tv"):
+                raise InputError(
+                    f"{label(node)}: write tv(a + b), or tv(1 + a) to move the intercept too, and add it with '+'."
+                )
             case Call("free" | "grouped" | "offset"):
                 raise InputError(
                     f"{label(node)}: write free(a + b), grouped(a + b) or offset(a) with one argument, "

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -202,5 +202,5 @@ class Coefficients:
     partial_correlations: Floats = field(default_factory=lambda: np.empty(0))  # of each set with those before it
 
 
-# Turns coefficients and sampler statistics into what is stored.
-Report = Callable[[np.random.Generator, Coefficients, dict[str, Floats]], Draws]
+# Turns a sampler's draws, which for a regression are Coefficients, and its statistics into what is stored.
+Report = Callable[[np.random.Generator, Any, dict[str, Floats]], Draws]

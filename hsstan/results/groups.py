@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from hsstan.arrays import Floats
 from hsstan.families import Binomial
 from hsstan.results.axes import Axes
 from hsstan.results.prediction import Request, empty_draws, prediction_draws
@@ -19,7 +20,7 @@ _FROM_THE_PRIOR = {
 }
 
 
-def _dataset(variables: dict[str, Any], axes: dict[str, Axes]) -> xr.Dataset:
+def dataset(variables: dict[str, Any], axes: dict[str, Axes]) -> xr.Dataset:
     """Each variable has the axes (chain, draw), and then those that ``axes`` gives it."""
     chains, draws = next(iter(variables.values())).shape[:2]
     coords: dict[str, Any] = {"chain": np.arange(chains), "draw": np.arange(draws)}
@@ -29,9 +30,12 @@ def _dataset(variables: dict[str, Any], axes: dict[str, Axes]) -> xr.Dataset:
     return xr.Dataset(data, coords, {"inference_library": "hsstan"})
 
 
+def stats_dataset(stats: dict[str, Floats]) -> xr.Dataset:
+    return dataset({name: values.astype(_STAT_TYPES.get(name, float)) for name, values in stats.items()}, {})
+
+
 def draw_groups(record: Record) -> dict[str, xr.Dataset]:
-    stats: dict[str, Any] = {name: values.astype(_STAT_TYPES.get(name, float)) for name, values in record.stats.items()}
-    return {"posterior": _dataset(record.posterior, record.model.axes), "sample_stats": _dataset(stats, {})}
+    return {"posterior": dataset(record.posterior, record.model.axes), "sample_stats": stats_dataset(record.stats)}
 
 
 def row_groups(record: Record, seed: int | None) -> dict[str, xr.Dataset]:
@@ -44,7 +48,7 @@ def row_groups(record: Record, seed: int | None) -> dict[str, xr.Dataset]:
 
     def by_chain(values: Any) -> xr.Dataset:
         axes: Any = {"y": {"row": range(n)}}
-        return _dataset({"y": values.reshape(*record.posterior["beta"].shape[:2], n)}, axes)
+        return dataset({"y": values.reshape(*record.posterior["beta"].shape[:2], n)}, axes)
 
     names = ("y", "total" if isinstance(family, Binomial) else "event")
     observed = {name: ("row", values) for name, values in zip(names, record.y.reshape(n, -1).T, strict=False)}
@@ -55,10 +59,10 @@ def row_groups(record: Record, seed: int | None) -> dict[str, xr.Dataset]:
     }
 
 
-def for_arviz(record: Record, groups: dict[str, xr.Dataset]) -> Any:
+def for_arviz(groups: dict[str, xr.Dataset], *, from_prior: bool = False) -> Any:
     """An ``InferenceData`` under ArviZ 0.x, and a ``DataTree`` under 1.x."""
     import arviz
 
-    if record.model.from_prior:
+    if from_prior:
         groups = {_FROM_THE_PRIOR.get(name, name): own for name, own in groups.items() if name != "log_likelihood"}
     return arviz.InferenceData(**groups) if arviz.__version__.startswith("0.") else xr.DataTree.from_dict(groups)

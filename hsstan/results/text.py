@@ -3,6 +3,7 @@
 import html
 import textwrap
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -23,26 +24,35 @@ from hsstan.results.summary import (
 _WIDTH, _SHOWN, _LEVEL = 100, 10, 0.9
 
 
-def as_text(record: Record) -> str:
-    def wrapped(text: str, heading: str = "") -> str:
-        return textwrap.fill(text, _WIDTH, initial_indent=heading, subsequent_indent=" " * len(heading))
+class Account(NamedTuple):
+    facts: list[tuple[str, str]]  # each with its heading
+    caption: str
+    table: pd.DataFrame
+    remarks: list[str]
 
-    facts = [wrapped(text, f"{heading:<10}") for heading, text in _facts(record)]
-    caption, table = _effects(record)
-    effects = table.to_string(float_format=_figure)
-    return "\n".join([*facts, "", caption, effects, "", *map(wrapped, _remarks(record))])
+    def as_text(self) -> str:
+        def wrapped(text: str, heading: str = "") -> str:
+            return textwrap.fill(text, _WIDTH, initial_indent=heading, subsequent_indent=" " * len(heading))
+
+        facts = [wrapped(text, f"{heading:<10}") for heading, text in self.facts]
+        table = self.table.to_string(float_format=_figure)
+        return "\n".join([*facts, "", self.caption, table, "", *map(wrapped, self.remarks)])
+
+    def as_html(self) -> str:
+        facts = "".join(
+            f'<tr><th style="text-align:left">{heading}</th><td style="text-align:left">{html.escape(text)}</td></tr>'
+            for heading, text in self.facts
+        )
+        remarks = "".join(f"<p>{html.escape(remark)}</p>" for remark in self.remarks)
+        body = (
+            f"<table>{facts}</table><p>{self.caption}</p>{self.table.to_html(float_format=_figure, border=0)}{remarks}"
+        )
+        # These classes keep MathJax from reading a $ in a name as the start of a formula.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
-def as_html(record: Record) -> str:
-    facts = "".join(
-        f'<tr><th style="text-align:left">{heading}</th><td style="text-align:left">{html.escape(text)}</td></tr>'
-        for heading, text in _facts(record)
-    )
-    caption, table = _effects(record)
-    remarks = "".join(f"<p>{html.escape(remark)}</p>" for remark in _remarks(record))
-    effects = table.to_html(float_format=_figure, border=0)
-    # These classes keep MathJax from reading a $ in a name as the start of a formula.
-    return f'<div class="tex2jax_ignore mathjax_ignore"><table>{facts}</table><p>{caption}</p>{effects}{remarks}</div>'
+def account(record: Record) -> Account:
+    return Account([*_facts(record)], *_effects(record), [*_remarks(record)])
 
 
 def _figure(value: float) -> str:

@@ -66,7 +66,7 @@ def _folds(validation: Validation) -> frozenset[frozenset[tuple[str, float]]]:
 def comparison_table(validations: Mapping[str, Validation]) -> pd.DataFrame:
     positions = align({name: own._outcome for name, own in validations.items()})
     pointwise = {name: own.pointwise.to_numpy()[positions[name]] for name, own in validations.items()}
-    if len({_folds(own) for own in validations.values()}) > 1:
+    if len({(own._title, _folds(own)) for own in validations.values()}) > 1:
         raise InputError(
             "These were validated on different folds, and so would differ by chance. "
             "Use loo() for all, or give each kfold() the same k= and seed=, or the same folds=."

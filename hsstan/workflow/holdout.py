@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from hsstan.arrays import Floats, Ints
+from hsstan.convergence import Diagnostics
 from hsstan.design.scaling import is_constant
 from hsstan.engines.rounds import Plan
 from hsstan.errors import ConvergenceWarning, InputError, quoted, warn
@@ -17,6 +18,7 @@ from hsstan.models.refit import Refitter, map_fits
 from hsstan.models.standardised import has_too_much_weight
 from hsstan.progress import Progress
 from hsstan.results.record import Data, Record
+from hsstan.results.series import SeriesRecord
 from hsstan.workflow.folds import Held
 from hsstan.workflow.scores import Scores
 
@@ -33,8 +35,11 @@ class Effort:
     progress: Progress
 
     @classmethod
-    def checked(cls, record: Record, min_ess: float, seed: int | None, cores: int | None, progress: bool) -> Self:
-        _require_posterior(record)
+    def checked(
+        cls, record: Record | SeriesRecord, min_ess: float, seed: int | None, cores: int | None, progress: bool
+    ) -> Self:
+        if isinstance(record, Record):
+            _require_posterior(record)
         seed = record.model.seed if seed is None else seed
         options = Options(seed=seed, chains=_CHAINS, min_ess=min_ess, cores=cores, progress=progress)
         return cls(replace(options.plan(), round=_ROUND), Progress(progress))
@@ -64,27 +69,31 @@ def hold_out(
     for own in held:
         _require_enough(record, own)
 
-    def run(number: int, refitter: Refitter) -> tuple[T, list[str]]:
+    def run(number: int, refitter: Refitter) -> tuple[T, list[Diagnostics]]:
         fits, (rest, left) = [], _rest(record, held[number])
         for table in tables:
             data = replace(table.take(rest), weights=left)
             if has_too_much_weight(table.model, data):  # weights that add up to n do so only roughly in a fold
                 data = replace(data, weights=data.weights / data.weights.mean())
             fits.append(refitter.fit(table.model, data, near=table))
-        faults = [own.diagnostics.verdict() for own in fits if not own.diagnostics.converged]
+        judged = [own.diagnostics for own in fits]
         rows, weights = held[number]
-        return job(fits, [replace(table.take(rows), weights=weights) for table in tables], refitter.plan.seed), faults
+        return job(fits, [replace(table.take(rows), weights=weights) for table in tables], refitter.plan.seed), judged
 
     size = 4.0 * record.posterior["beta"].nbytes + 100.0 * record.X.size * len(tables) + 1e8
     title = f"Refitting {len(held)} times" + f", for each of {len(tables)} tables" * (len(tables) > 1)
     results = map_fits(run, len(held), effort.plan, effort.progress, title, bytes_each=size)
-    if faults := [fault for _, own in results for fault in own]:
-        cause = faults[0].partition(": ")[2].partition(". ")[0]
-        message = (
-            f"{len(faults)} of {len(held) * len(tables)} refits did not converge ({cause}), so this estimate is rough."
-        )
-        warn([f"{message} Drop redundant columns, or raise min_ess for a longer run."], ConvergenceWarning)
+    warn_of_refits([own for _, each in results for own in each])
     return [result for result, _ in results]
+
+
+def warn_of_refits(judged: Sequence[Diagnostics]) -> None:
+    if failed := [own for own in judged if not own.converged]:
+        worst = (
+            f"R-hat up to {max(own.r_hat for own in failed):.3f}, {sum(own.divergences for own in failed)} divergences"
+        )
+        message = f"{len(failed)} of {len(judged)} refits did not converge ({worst}), so this estimate is rough."
+        warn([f"{message} Drop redundant columns, or raise min_ess for a longer run."], ConvergenceWarning)
 
 
 def _rest(record: Record, held: Held) -> tuple[Ints, Floats]:

@@ -80,7 +80,9 @@ class Validation:
         held: Sequence[Held] = (),
         pareto_k: Floats | None = None,
         methods: Ints | None = None,
+        title: str | None = None,
     ) -> None:
+        self._title = title or (f"{len(held)}-fold" if held else "Leave-one-out")
         self._outcome, self._scores = outcome, Scores(*(values[outcome.observed] for values in scores))
         self._held, self._pareto_k, self._methods = held, pareto_k, methods
 
@@ -146,10 +148,9 @@ class Validation:
         return draw_calibration(self._outcome, self._scores.prediction, level, ax)
 
     def __repr__(self) -> str:
-        kind = f"{len(self._held)}-fold" if self._held else "Leave-one-out"
         imputed = int((~self._outcome.observed).sum())
         rows = f"{len(self._outcome.y):,} rows" + f" (not the {imputed:,} with an imputed response)" * bool(imputed)
-        lines = [f"{kind} validation of {rows}", f"{'elpd':<13}{self.elpd:,.1f} (se {self.se:,.1f})"]
+        lines = [f"{self._title} validation of {rows}", f"{'elpd':<13}{self.elpd:,.1f} (se {self.se:,.1f})"]
         lines += [f"{name:<13}{value:.3g}" for name, value in self._metrics.items()]
         if self._methods is not None:
             counts = np.bincount(self._methods[self._outcome.observed], minlength=len(METHODS))

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import hsstan
-from hsstan.engines.cmdstan.build import THREADED, TUNED, build, flatten
+from hsstan.engines.cmdstan.build import build, flatten
 from hsstan.engines.cmdstan.executable import write_json
 from hsstan.engines.cmdstan.programs import Marginal, Regression, regression_code
 from hsstan.engines.cmdstan.toolchain import find_toolchain
@@ -47,7 +47,7 @@ def stan_density(program, point, folder):
     write_json(folder / "data.json", program.data())
     write_json(folder / "point.json", point)
     command = [
-        build(program.code(), THREADED if program.threaded else TUNED).path,
+        build(program.code(), program.flags).path,
         "log_prob",
         "constrained_params=point.json",
         "data",

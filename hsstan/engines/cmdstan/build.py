@@ -26,6 +26,7 @@ TUNED = (
     # With wider vector registers, Eigen would otherwise assume wider alignment than Stan is built for.
     "CXXFLAGS_OPTIM=-march=native -fno-math-errno -DEIGEN_MAX_ALIGN_BYTES=16 -DEIGEN_MAX_STATIC_ALIGN_BYTES=16",
 )
+LOOPS = TUNED[1:]  # for a program that loops over single numbers, each of which the vector layout makes slow
 THREADED = (*TUNED, "STAN_THREADS=true")
 _COMPILER_BYTES = 3e9
 

@@ -3,19 +3,47 @@
 import os
 import tempfile
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import orjson
 
 from hsstan.arrays import Floats
-from hsstan.engines.cmdstan.build import THREADED, TUNED, build
-from hsstan.engines.cmdstan.programs import Program
-from hsstan.engines.problem import Coefficients
+from hsstan.engines.cmdstan.build import THREADED, build
 from hsstan.engines.processes import CommandFailed, Processes
 from hsstan.errors import SamplingError
 from hsstan.progress import Progress
+
+
+@dataclass(frozen=True)
+class Guess:
+    """Roughly where a parameter's posterior lies. The mean has the parameter's shape."""
+
+    mean: Floats
+    sd: Floats | float
+
+
+class Runnable(Protocol):
+    """A Stan program with its data."""
+
+    @property
+    def flags(self) -> tuple[str, ...]:
+        """To build it with."""
+
+    def code(self) -> str: ...
+
+    def data(self) -> dict[str, Any]: ...
+
+    def guesses(self) -> dict[str, Guess]:
+        """One for each parameter, in the order that the program declares them."""
+
+    def coefficients(self, rng: np.random.Generator, parameters: dict[str, Floats]) -> Any:
+        """What its model reports on. Each parameter has the axes (draw, element)."""
+
+    def gradient_cost(self) -> float:
+        """About how many microseconds a gradient takes. A function of the shape alone, so that seeds reproduce."""
 
 
 def write_json(path: Path, values: dict[str, Any]) -> None:
@@ -31,10 +59,10 @@ class Executable:
     """For a program whose parameters are all unconstrained. Building one compiles the program if need be."""
 
     def __init__(
-        self, program: Program, folder: Path, processes: Processes, progress: Progress, threads: int = 1
+        self, program: Runnable, folder: Path, processes: Processes, progress: Progress, threads: int = 1
     ) -> None:
-        self.program, self.code, self._threads = program, program.code(), threads if program.threaded else 1
-        self._binary = build(self.code, THREADED if program.threaded else TUNED, progress).path
+        self.program, self.code, self._threads = program, program.code(), threads if program.flags == THREADED else 1
+        self._binary = build(self.code, program.flags, progress).path
         self._folder, self._processes = Path(tempfile.mkdtemp(dir=folder)), processes
         write_json(self._folder / "data.json", program.data())
         # CmdStan refuses to start if this variable and its argument disagree.
@@ -48,7 +76,7 @@ class Executable:
         """A point drawn wider than the pilot's posterior."""
         return self.mean + self.sd * rng.uniform(-2, 2, len(self.mean))
 
-    def coefficients(self, rng: np.random.Generator, positions: Floats) -> Coefficients:
+    def coefficients(self, rng: np.random.Generator, positions: Floats) -> Any:
         return self.program.coefficients(rng, dict(zip(self._guesses, np.hsplit(positions, self._ends), strict=True)))
 
     def run(

@@ -1,6 +1,5 @@
 """The two regression programs: their data, their starting points, and how their output becomes coefficients."""
 
-from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -8,7 +7,8 @@ import numpy as np
 from scipy import special
 
 from hsstan.arrays import Floats
-from hsstan.engines.cmdstan.build import flatten
+from hsstan.engines.cmdstan.build import THREADED, TUNED, flatten
+from hsstan.engines.cmdstan.executable import Guess, Runnable
 from hsstan.engines.coordinates import Coordinates
 from hsstan.engines.gaussian import Tall, Wide
 from hsstan.engines.pilot import Pilot
@@ -20,15 +20,7 @@ _FUSED = ("bernoulli", "poisson")  # their files have a fused_lpdf
 
 
 @dataclass(frozen=True)
-class Guess:
-    """Roughly where a parameter's posterior lies. The mean has the parameter's shape."""
-
-    mean: Floats
-    sd: Floats | float
-
-
-@dataclass(frozen=True)
-class Program(ABC):
+class Program(Runnable):
     problem: Problem
     pilot: Pilot
 
@@ -36,23 +28,9 @@ class Program(ABC):
     def threaded(self) -> bool:
         return False
 
-    @abstractmethod
-    def code(self) -> str: ...
-
-    @abstractmethod
-    def data(self) -> dict[str, Any]: ...
-
-    @abstractmethod
-    def guesses(self) -> dict[str, Guess]:
-        """One for each parameter, in the order that the program declares them."""
-
-    @abstractmethod
-    def coefficients(self, rng: np.random.Generator, parameters: dict[str, Floats]) -> Coefficients:
-        """Each parameter has the axes (draw, element)."""
-
-    @abstractmethod
-    def gradient_cost(self) -> float:
-        """About how many microseconds a gradient takes. A function of the shape alone, so that seeds reproduce."""
+    @property
+    def flags(self) -> tuple[str, ...]:
+        return THREADED if self.threaded else TUNED
 
     def _prior_data(self) -> dict[str, Any]:
         problem = self.problem

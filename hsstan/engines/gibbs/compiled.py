@@ -1,6 +1,8 @@
 """How the kernels are compiled."""
 
+import functools
 import hashlib
+import inspect
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -15,14 +17,19 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered so that they vectorise. NaN keeps its meaning, and rejects any proposal that meets one.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
-_SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), Path(tables.__file__)]
-_VERSION = hashlib.sha256(b"".join([os.fsencode(__file__), *map(Path.read_bytes, _SOURCES)]))
-_FOLDER = cache_folder() / "kernels" / _VERSION.hexdigest()[:20]
 
 
-def is_new() -> bool:
-    """Whether these sources have yet to be compiled into this cache."""
-    return not any(_FOLDER.rglob("*.nbc"))
+@functools.cache
+def _folder(package: Path) -> Path:
+    """Named for the sources of this package of kernels, and of those that it may call."""
+    sources = sorted({*Path(__file__).parent.glob("*.py"), *package.glob("*.py"), Path(tables.__file__)})
+    version = hashlib.sha256(b"".join([os.fsencode(package), *map(Path.read_bytes, sources)]))
+    return cache_folder() / "kernels" / version.hexdigest()[:20]
+
+
+def is_new(function: Any) -> bool:
+    """Whether this entry has yet to be compiled into this cache."""
+    return not any(_folder(Path(inspect.getfile(function.py_func)).parent).rglob(f"*.{function.__name__}-*.nbc"))
 
 
 def kernel(function: Function) -> Function:
@@ -40,7 +47,7 @@ def entry(function: Function) -> Function:
 
     numba would miss a change to a callee in another file, so the folder is named for all the sources.
     """
-    own, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_FOLDER)
+    own, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_folder(Path(inspect.getfile(function)).parent))
     try:
         return cast(Function, numba.njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
     finally:

@@ -68,7 +68,9 @@ class Gibbs:
         """Load the kernels now, so that the wait for their first compile is explained."""
         rng, trace = np.random.default_rng(0), Trace(*np.empty((3, 0, SCALES)))
         arguments = rng, self.target, initial_chain(rng, self.target), initial_tuning(self.target), 0.0, 0, 0, 1, trace
-        with progress.task("Compiling the Gibbs sampler, once (under a minute)") if is_new() else nullcontext():
+        with (
+            progress.task("Compiling the Gibbs sampler, once (under a minute)") if is_new(run_sweeps) else nullcontext()
+        ):
             run_sweeps(*arguments)
 
     def start(self, rng: np.random.Generator, advance: Advance) -> State:

@@ -1,0 +1,242 @@
+"""The results of ``trend_filter``, and of ``fit`` with ``tv()`` terms."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from hsstan.arrays import Floats
+from hsstan.convergence import Diagnostics
+from hsstan.design.clock import Clock, as_times
+from hsstan.design.columns import require_columns
+from hsstan.design.design import replay
+from hsstan.design.tables import as_table
+from hsstan.errors import InputError, check_choice, check_count
+from hsstan.priors.dynamic import SeriesPrior
+from hsstan.results import series_summary as summary
+from hsstan.results.series import SeriesRecord
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from hsstan.workflow.validation import Validation
+
+MOST_STEPS = 100_000
+
+
+class SeriesFit:
+    """What a trend and moving effects share."""
+
+    def __init__(self, record: SeriesRecord) -> None:
+        self._record = record
+
+    @property
+    def prior(self) -> SeriesPrior:
+        return self._record.model.prior
+
+    @property
+    def method(self) -> str:
+        return self._record.model.method
+
+    @property
+    def seed(self) -> int:
+        return self._record.model.seed
+
+    @property
+    def stan_code(self) -> str:
+        """The Stan program that ran. After Gibbs, one with the same posterior."""
+        return self._record.model.stan_code
+
+    @property
+    def times(self) -> pd.Index:
+        """The distinct times in order, from the first response to the last. They label ``time`` in :attr:`idata`."""
+        return self._record.clock.times
+
+    @property
+    def converged(self) -> bool:
+        return self._record.diagnostics.converged
+
+    def diagnostics(self) -> Diagnostics:
+        return self._record.diagnostics
+
+    def parameters(self, *, level: float = 0.9) -> pd.DataFrame:
+        """``sigma``; ``tau``, the typical sd of a step; ``phi``, its persistence; and those of any volatility."""
+        return summary.parameter_table(self._record, level)
+
+    def noise(self, *, level: float = 0.9) -> pd.DataFrame:
+        """The sd of the noise at each time."""
+        record = self._record
+        draws = record.draws("noise") if record.model.volatility else record.draws("sigma")[:, None]
+        return pd.DataFrame(
+            np.broadcast_to(summary.band(draws, level), (len(self.times), 3)), self.times, summary.BAND, copy=True
+        )
+
+    def loo(
+        self,
+        *,
+        start: float = 0.5,
+        refits: int = 10,
+        min_ess: float = 100,
+        seed: int | None = None,
+        cores: int | None = None,
+        progress: bool = True,
+    ) -> "Validation":
+        """Validation that leaves the future out: each later row is predicted from earlier times alone.
+
+        Parameters
+        ----------
+        start
+            The share of the times that comes before the first prediction.
+        refits
+            How often the past is refitted. In between, a particle filter takes in each new time.
+        min_ess, seed, cores, progress
+            For the refits, as in :func:`hsstan.fit`. The seed is by default the fit's own.
+        """
+        from hsstan.workflow.future import leave_future_out
+        from hsstan.workflow.holdout import Effort
+
+        return leave_future_out(
+            self._record, start, refits, Effort.checked(self._record, min_ess, seed, cores, progress)
+        )
+
+    def _predict(self, X: Floats, times: pd.Index, kind: str, level: float, seed: int | None) -> Floats:
+        from hsstan.workflow.forecast import predict_series
+
+        return predict_series(self._record, X, self._record.clock.positions(times), kind, level, seed)
+
+    @cached_property
+    def idata(self) -> Any:
+        """``posterior`` and ``sample_stats``, in the container that the installed ArviZ takes."""
+        from hsstan.results import groups, series_storage
+
+        return groups.for_arviz(series_storage.draw_groups(self._record))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one netCDF file that :func:`hsstan.load` opens anywhere. It includes the fitted rows."""
+        from hsstan.results import series_storage
+
+        series_storage.write(self._record, Path(path).expanduser().resolve())
+
+    def __repr__(self) -> str:
+        return summary.account(self._record).as_text()
+
+    def _repr_html_(self) -> str:
+        return summary.account(self._record).as_html()
+
+
+class TrendFit(SeriesFit):
+    """From :func:`hsstan.trend_filter`."""
+
+    @property
+    def trend(self) -> pd.DataFrame:
+        """The ``mean`` and the 90% band from ``lower`` to ``upper``, with the index of y."""
+        return self._trend.copy()
+
+    @cached_property
+    def _trend(self) -> pd.DataFrame:
+        return self.predict()
+
+    def summary(self, *, level: float = 0.9) -> pd.DataFrame:
+        """The same as :meth:`parameters`."""
+        return self.parameters(level=level)
+
+    def predict(
+        self, times: Any = None, kind: str = "mean", *, level: float = 0.9, seed: int | None = None
+    ) -> pd.DataFrame:
+        """The trend at any times, by default those of y. ``kind="response"`` includes the noise."""
+        record = self._record
+        own = record.times if times is None else as_times(times if np.ndim(times) else [times], "times")
+        values = self._predict(np.empty((len(own), 0)), own, kind, level, seed)
+        return pd.DataFrame(values, record.index if times is None else own, summary.BAND)
+
+    def forecast(
+        self, steps: int, kind: str = "response", *, level: float = 0.9, seed: int | None = None
+    ) -> pd.DataFrame:
+        """The values that follow the last time of y. ``kind="mean"`` is the trend alone, without the noise."""
+        check_count("steps", steps, 1)
+        if steps > MOST_STEPS:
+            raise InputError(f"steps={steps:,} is past the limit of {MOST_STEPS:,}. Ask for fewer.")
+        return self.predict(Clock.of(self._record.times).future(steps), kind, level=level, seed=seed)
+
+    def change_points(self, size: float | None = None) -> "pd.Series[float]":
+        """At each time, the probability of a spike (order 0), a jump (1) or a bend (2) that is larger than ``size``.
+
+        That is in the units of y, and for a bend in those units a step. By default it is half of sigma, or for a bend a tenth.
+        """
+        return summary.change_probabilities(self._record, size)
+
+    def plot(self, kind: str = "trend", *, steps: int = 0, level: float = 0.9, ax: "Axes | None" = None) -> "Axes":
+        """``"trend"`` draws it over the data, with a forecast of ``steps``. ``"changes"`` draws :meth:`change_points`."""
+        from hsstan.plots import series as plots
+
+        check_choice("kind", kind, ("trend", "changes"))
+        record = self._record
+        if kind == "changes":
+            return plots.plot_changes(self.change_points().set_axis(record.times), ax)
+        y, trend = pd.Series(record.y, record.times, name=record.model.response), self.predict(level=level)
+        return plots.plot_trend(
+            y, trend.set_axis(record.times), self.forecast(steps, level=level) if steps else None, level, ax
+        )
+
+
+class DynamicFit(SeriesFit):
+    """From :func:`hsstan.fit` with ``tv()`` terms."""
+
+    @property
+    def formula(self) -> str | None:
+        return self._record.model.formula
+
+    @property
+    def terms(self) -> list[str]:
+        return self._record.model.terms[1:]
+
+    def summary(self, *, level: float = 0.9) -> pd.DataFrame:
+        """Each effect averaged over time; the probabilities that it is ``zero``, ``constant`` or ``moving``; and the likeliest."""
+        return summary.effect_table(self._record, level)
+
+    def paths(self, *, level: float = 0.9) -> pd.DataFrame:
+        """A row for each time. ``paths()[term]`` has the ``mean``, ``lower`` and ``upper`` of that term's effect."""
+        return summary.path_table(self._record, level)
+
+    def predict(
+        self, data: Any = None, kind: str = "mean", *, level: float = 0.9, seed: int | None = None
+    ) -> pd.DataFrame:
+        """For the fitted rows, or for rows at any times. ``kind="response"`` includes the noise."""
+        record, name = self._record, str(self._record.model.time)
+        if data is None:
+            values = self._predict(record.X, record.times, kind, level, seed) + record.offset[:, None]
+            return pd.DataFrame(values, record.index, summary.BAND)
+        table = as_table(data)
+        if name != table.index.name:
+            require_columns([name], table.columns.tolist())
+        times, found = (
+            as_times(table.get(name, table.index), repr(name)),
+            replay(record.model.recipe, table, record.model.missing),
+        )
+        values = np.full((len(table), 3), np.nan)
+        values[found.complete] = (
+            self._predict(np.asarray(found.X), times[found.complete], kind, level, seed) + found.offset[:, None]
+        )
+        return pd.DataFrame(values, table.index, summary.BAND)
+
+    def forecast(
+        self, data: Any, kind: str = "response", *, level: float = 0.9, seed: int | None = None
+    ) -> pd.DataFrame:
+        """For future rows of the predictors. With no column of times, they follow the last one a step at a time."""
+        if isinstance(data, int):
+            raise InputError("A forecast needs the predictors' future values. Give a table with a row for each step.")
+        table, name = as_table(data), str(self._record.model.time)
+        if name not in (*table.columns, table.index.name):
+            table = table.assign(**{name: self._record.clock.future(len(table))})
+        return self.predict(table, kind, level=level, seed=seed)
+
+    def plot(self, *, level: float = 0.9, ax: "Axes | None" = None) -> "Axes":
+        """A panel for each moving term, in the room of ``ax``. Returns the first."""
+        from hsstan.plots.series import plot_paths
+
+        return plot_paths(
+            self.paths(level=level), self.summary()["status"][self._record.model.labels(moving=True)], level, ax
+        )

@@ -1,0 +1,1 @@
+"""Trends and time-varying coefficients. Both engines sample the variances with the states integrated out."""

@@ -1,0 +1,57 @@
+"""Which Metropolis steps a model's theta takes."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hsstan.arrays import Floats
+from hsstan.engines.series.moves import Moves
+from hsstan.engines.series.problem import Series
+
+# Steps in a process's level and persistence, as quantiles of its log variances: each has a knee, and may have a pivot.
+_LEVEL_KNEES, _PERSISTENCE_KNEES, _PIVOTS = (0, 0.95, 1), (0, 0, 0.6, 0.95, 1), (None, 0.5, 0.8, 0.8, 0.8)
+
+
+def plan_moves(series: Series, H: Floats) -> tuple[Moves, Moves]:
+    """Those that change the processes, and those that do not. ``H`` holds draws of the log variances."""
+    own, at = series.hierarchy, {name: [*range(part.start, part.stop)] for name, part in series.pieces.items()}
+    processes = [_Move(at["noise"])]
+    for j in range(own.p):
+        if own.gamma:
+            processes += [_Move([j]), _Move([j, at["inner"][j]])]
+            continue
+        processes += [_Move([j], _height(H[:, j], share)) for share in _LEVEL_KNEES]
+        for share, pivot in zip(_PERSISTENCE_KNEES, _PIVOTS, strict=True) if own.persistent else ():
+            move = _Move([at["persistence"][j]], _height(H[:, j], share))
+            processes.append(move if pivot is None else move._replace(pivot=j, height=_height(H[:, j], pivot)))
+    if own.nested:
+        processes.append(_Move(at["shared"][:1] + at["level"] + at["inner"]))
+    if own.volatile:
+        processes += [_Move([k], -math.inf) for k in at["noise"] + at["volatility"]] + [
+            _Move([k]) for k in at["volatility"]
+        ]
+    first = [_Move([k]) for name in ("initial", "shared", "shape", "inner") for k in at[name]]
+    first += [_Move(at["shared"][1:] + at["initial"])] * bool(at["initial"])
+    return _table(series, processes), _table(series, 2 * first)
+
+
+class _Move(NamedTuple):
+    entries: list[int]
+    knee: float = math.inf
+    pivot: int = -1
+    height: float = 0.0
+
+
+def _height(h: Floats, share: float) -> float:
+    """A knee at 0 holds every log variance, and one at 1 holds none."""
+    return float(np.quantile(h, share)) if 0 < share < 1 else math.copysign(math.inf, share - 0.5)
+
+
+def _table(series: Series, moves: Sequence[_Move]) -> Moves:
+    directions = np.zeros((len(moves), len(series.guess[0])))
+    for direction, move in zip(directions, moves, strict=True):
+        direction[move.entries] = 1
+    knees, pivots, heights = np.array([move[1:] for move in moves], float).reshape(-1, 3).T.copy()
+    return Moves(directions, knees, pivots.astype(int), heights, np.full(len(moves), 0.3))

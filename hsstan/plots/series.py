@@ -1,0 +1,53 @@
+"""Figures of a trend and of moving effects."""
+
+import pandas as pd
+from matplotlib.axes import Axes
+
+from hsstan.plots.canvas import canvas, literal
+
+
+def _axis(times: pd.Index) -> pd.Index:
+    return times.to_timestamp() if isinstance(times, pd.PeriodIndex) else times
+
+
+def _draw_band(ax: Axes, band: pd.DataFrame, colour: str = "C0") -> None:
+    ax.fill_between(_axis(band.index), band["lower"], band["upper"], color=colour, alpha=0.3, linewidth=0)
+    ax.plot(_axis(band.index), band["mean"], color=colour, linewidth=1.2)
+
+
+def plot_trend(
+    y: "pd.Series[float]", trend: pd.DataFrame, forecast: pd.DataFrame | None, level: float, ax: Axes | None
+) -> Axes:
+    """Each is indexed by time."""
+    ax = canvas(ax)
+    ax.plot(_axis(y.index), y, ".", color="0.55", markersize=max(1.5, min(5, 60 / len(y) ** 0.5)), zorder=0)
+    _draw_band(ax, trend.sort_index())
+    if forecast is not None:
+        _draw_band(ax, forecast, "C1")
+    ax.set(xlabel=literal(str(y.index.name or "Time")), ylabel=f"{literal(str(y.name))} (trend and {level:.0%} band)")
+    return ax
+
+
+def plot_changes(shares: "pd.Series[float]", ax: Axes | None) -> Axes:
+    ax = canvas(ax, 2.6)
+    ax.vlines(_axis(shares.index), 0, shares)
+    ax.set(xlabel=literal(str(shares.index.name or "Time")), ylabel="Probability of a change", ylim=(0, 1.02))
+    return ax
+
+
+def plot_paths(paths: pd.DataFrame, statuses: "pd.Series[str]", level: float, ax: Axes | None) -> Axes:
+    """A panel for each term of ``statuses``, in the room of ``ax``. Returns the first."""
+    columns = 1 if len(statuses) < 4 else 2 if len(statuses) < 9 else 4
+    rows = -(-len(statuses) // columns)
+    ax = canvas(ax, 0.8 + 1.7 * rows, 6.4 + 1.2 * (columns - 1))
+    place, figure = ax.get_subplotspec(), ax.figure
+    assert place is not None
+    grid = place.subgridspec(rows, columns)
+    ax.set_subplotspec(grid[0])
+    for number, (term, status) in enumerate(statuses.items()):
+        panel = canvas(figure.add_subplot(grid[number], sharex=ax)) if number else ax
+        panel.axhline(0, color="0.6", linewidth=0.8)
+        _draw_band(panel, paths[term])
+        panel.set_title(f"{literal(str(term), 24)}: {status}", loc="left", fontsize="medium")
+        panel.set_ylabel(f"Effect, with {level:.0%} band" if number % columns == 0 else "", fontsize="small")
+    return ax

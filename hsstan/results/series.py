@@ -1,0 +1,83 @@
+"""Everything that a fit of a trend or of moving effects knows, as plain values."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from hsstan.arrays import Bools, Floats, Ints
+from hsstan.convergence import Diagnostics
+from hsstan.design.clock import Clock
+from hsstan.design.grouping import INTERCEPT
+from hsstan.design.recipe import Recipe
+from hsstan.mixing import Moments
+from hsstan.priors import BasePriors
+from hsstan.priors.dynamic import SeriesPrior
+
+
+@dataclass(frozen=True)
+class SeriesModel:
+    """A trend is an intercept that moves, with no other term."""
+
+    formula: str | None  # None for a trend
+    response: str
+    time: str | None
+    recipe: Recipe
+    moving: tuple[bool, ...]  # for the intercept and each term
+    order: int
+    prior: SeriesPrior
+    volatility: bool
+    base_priors: BasePriors
+    missing: str
+    method: str
+    seed: int
+    stan_code: str = ""
+
+    @cached_property
+    def terms(self) -> list[str]:
+        return [INTERCEPT if self.formula else "trend", *self.recipe.labels()]
+
+    def labels(self, *, moving: bool) -> list[str]:
+        return [term for term, moves in zip(self.terms, self.moving, strict=True) if moves == moving]
+
+
+@dataclass(frozen=True)
+class SeriesData:
+    """In the data's own order and units. A missing response is NaN."""
+
+    X: Floats
+    y: Floats
+    offset: Floats
+    times: pd.Index
+    index: pd.Index
+
+    @property
+    def observed(self) -> Bools:
+        return ~np.isnan(self.y)
+
+    @cached_property
+    def clock(self) -> Clock:
+        """Of the times that are sampled: those from the first response to the last."""
+        seen = self.times[self.observed]
+        return Clock.of(self.times[(self.times >= seen.min()) & (self.times <= seen.max())])
+
+    def take(self, rows: Ints) -> "SeriesData":
+        return SeriesData(*(getattr(self, field.name)[rows] for field in fields(SeriesData)))
+
+
+@dataclass(frozen=True)
+class SeriesRecord(SeriesData):
+    """Draws have the axes (chain, draw, ...). ``posterior["beta"]`` has those of the clock and the moving terms."""
+
+    model: SeriesModel
+    posterior: dict[str, Floats]
+    stats: dict[str, Floats]
+    ends: dict[str, Floats]  # standardised: theta, and the states and log variances at the first time and the last
+    diagnostics: Diagnostics
+    moments: Moments | None = None
+
+    def draws(self, name: str) -> Floats:
+        """With the chains one after another."""
+        values = (self.posterior | self.ends)[name]
+        return values.reshape(values.shape[0] * values.shape[1], *values.shape[2:])
