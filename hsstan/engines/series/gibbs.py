@@ -13,15 +13,15 @@ from hsstan.engines.gibbs.compiled import is_new
 from hsstan.engines.problem import Report
 from hsstan.engines.rounds import ROUND
 from hsstan.engines.series.moves import Chain
-from hsstan.engines.series.plan import plan_moves
+from hsstan.engines.series.plan import plan_moves, plan_passes
 from hsstan.engines.series.problem import Series, Trace, variances_of
 from hsstan.engines.series.sweep import Tuning, run_sweeps
 from hsstan.engines.store import Draws
 from hsstan.errors import SamplingError
 from hsstan.progress import Advance, Progress, ignore
 
-_WINDOWS = (20, 30, 50, 100, 100)
-_LENGTHS = (1, -2, 4, 16, 64)
+_WINDOWS = (10, 20, 30, 50, 50)
+_SPACING = (2, 3)  # sweeps a draw, for one process and for several
 _HELD_CONSTANTS = 3  # that block moves integrate out too
 _CELLS = 20_000  # of the state in one call, after which the bar moves and Ctrl-C is seen
 
@@ -30,7 +30,7 @@ _CELLS = 20_000  # of the state in one call, after which the bar moves and Ctrl-
 class State:
     chain: Chain
     tuning: Tuning
-    spacing: int = 1
+    spacing: int
 
 
 class Gibbs:
@@ -51,9 +51,8 @@ class Gibbs:
         theta = mean + sd * rng.uniform(-2, 2, len(mean))
         H = np.repeat(theta[: p + 1, None], series.n_times, axis=1)
         chain = Chain(theta, H, variances_of(H), np.zeros((series.n_times, series.space.X.shape[1])))
-        moving = series.hierarchy.volatile or not series.hierarchy.gamma
-        lengths = np.array(_LENGTHS * moving, int)
-        return State(chain, Tuning(lengths, np.ones((len(lengths), p + 1)), *plan_moves(series, H[None])))
+        passes, spacing = plan_passes(series.hierarchy), _SPACING[p > 1]
+        return State(chain, Tuning(passes, np.ones((len(passes), p + 1)), *plan_moves(series, H[None])), spacing)
 
     def start(self, rng: np.random.Generator, advance: Advance) -> State:
         state = self._initial(rng)

@@ -1,4 +1,4 @@
-"""Metropolis steps on the variances with the states integrated out.
+"""Metropolis steps on theta with the states integrated out.
 
 Given the states, a small variance holds its step small and is held small by it. These steps are not so pinned.
 """
@@ -10,7 +10,7 @@ import numpy as np
 
 from hsstan.arrays import Floats, Ints
 from hsstan.engines.gibbs.compiled import kernel, leaf
-from hsstan.engines.series.filters import Scratch, assign, backward, begin, forward, join
+from hsstan.engines.series.filters import Scratch, assign, begin, forward, join
 from hsstan.engines.series.hierarchy import (
     Process,
     expected,
@@ -47,70 +47,23 @@ class Moves(NamedTuple):
 
 
 @leaf
-def _leap(rng: np.random.Generator, size: float) -> float:
+def leap(rng: np.random.Generator, size: float) -> float:
     """Of many sizes, since a variance that the data do not hold can move far."""
     return size * rng.standard_normal() * math.exp(0.7 * rng.standard_normal())
 
 
 @leaf
-def _adapted(size: float, accepted: float, gain: float) -> float:
+def adapted(size: float, accepted: float, gain: float) -> float:
     return min(size * math.exp(gain * (accepted - _ACCEPTANCE)), 10.0)
 
 
-@kernel
-def move_blocks(
-    rng: np.random.Generator,
-    space: Space,
-    own: Hierarchy,
-    chain: Chain,
-    length: int,
-    sizes: Floats,
-    gain: float,
-    variances: Floats,
-    scratch: Scratch,
-) -> None:
-    """In each block of times, add a bump to each process; or for a negative length, reverse it, which moves a jump.
-
-    The filter reaches the block from the left and the likelihood from the right, so a proposal costs O(length).
-    """
-    H, V, m, width = chain.H, chain.V, space.X.shape[1], abs(length)
-    T, shift = H.shape[1], int(rng.random() * width)
-    count = (T + shift + width - 1) // width
-    likelihoods, beliefs, saved = np.zeros((count, m + 1, m)), np.empty((3, m + 1, m)), np.empty((2, width))
-    for block in range(count - 1, 0, -1):
-        start = block * width - shift
-        assign(likelihoods[block - 1], likelihoods[block])
-        backward(space, V, start, min(start + width, T), likelihoods[block - 1], scratch.tape)
-    before, after, tried, accepted = beliefs[0], beliefs[1], beliefs[2], np.zeros(len(H))
-    laws = [process(own, chain.theta, j) for j in range(len(H))]
-    begin(after, variances)
-    for block in range(count):
-        start, stop = max(block * width - shift, 0), min((block + 1) * width - shift, T)
-        assign(before, after)
-        fit = forward(space, V, start, stop, after, scratch.u) + join(after, likelihoods[block], scratch)
-        for j, law in enumerate(laws):
-            if not law.sd:
-                continue
-            h, height, reach = H[j], _leap(rng, sizes[j]), min(stop + 1, T)
-            ratio = -log_steps(law, h, start, reach)
-            for t in range(start, stop):
-                saved[0, t - start], saved[1, t - start] = h[t], V[j, t]
-            for t in range(start, stop):
-                if length < 0:
-                    h[t], V[j, t] = saved[0, stop - 1 - t], saved[1, stop - 1 - t]
-                else:
-                    h[t] += height * (1 - abs(2 * (t + shift - block * width) + 1 - width) / (width + 1))
-                    V[j, t] = variance(h[t])
-            assign(tried, before)
-            new = forward(space, V, start, stop, tried, scratch.u) + join(tried, likelihoods[block], scratch)
-            if ratio + log_steps(law, h, start, reach) + new - fit > -rng.standard_exponential():
-                fit, accepted[j] = new, accepted[j] + 1
-                assign(after, tried)
-            else:
-                for t in range(start, stop):
-                    h[t], V[j, t] = saved[0, t - start], saved[1, t - start]
-    for j in range(len(H)):
-        sizes[j] = _adapted(sizes[j], accepted[j] / count, gain)
+@leaf
+def swap(chain: Chain, j: int, other: int, start: int, stop: int) -> None:
+    """Exchange these times of two processes, or reverse those of one. To do it again undoes it."""
+    H, V = chain.H, chain.V
+    for t in range(start, stop if other != j else (start + stop) // 2):
+        s = t if other != j else start + stop - 1 - t
+        H[j, t], H[other, s], V[j, t], V[other, s] = H[other, s], H[j, t], V[other, s], V[j, t]
 
 
 @kernel
@@ -128,7 +81,7 @@ def move_theta(
     fit, H, V = log_evidence(space, own, chain.theta, chain.V, scratch), chain.H.copy(), chain.V.copy()
     for move in range(len(moves.sizes)):
         theta = chain.theta.copy()
-        _add(theta, moves.directions[move], _leap(rng, moves.sizes[move]))
+        _add(theta, moves.directions[move], leap(rng, moves.sizes[move]))
         ratio = _pivot(own, chain.theta, theta, moves.pivots[move], moves.heights[move])
         ratio += log_hyperprior(own, theta) - log_hyperprior(own, chain.theta)
         carried, changed = _follow(rng, own, chain, theta, moves.knees[move], H, V)
@@ -142,7 +95,24 @@ def move_theta(
         elif changed:
             assign(H, chain.H)
             assign(V, chain.V)
-        moves.sizes[move] = _adapted(moves.sizes[move], accepted, gain)
+        moves.sizes[move] = adapted(moves.sizes[move], accepted, gain)
+
+
+@kernel
+def exchange_processes(rng: np.random.Generator, space: Space, own: Hierarchy, chain: Chain, scratch: Scratch) -> None:
+    """Correlated columns can stand in for one another's movements. The prior is the same either way."""
+    fit, theta = log_evidence(space, own, chain.theta, chain.V, scratch), chain.theta
+    last = len(theta) - 2 * own.volatile - own.p  # where the persistences or the inner variances start
+    for j in range(own.p):
+        other = (j + 1 + int(rng.random() * (own.p - 1))) % own.p
+        swap(chain, j, other, 0, chain.H.shape[1])
+        new = log_evidence(space, own, theta, chain.V, scratch)
+        if not new - fit > -rng.standard_exponential():
+            swap(chain, j, other, 0, chain.H.shape[1])
+            continue
+        fit, theta[j], theta[other] = new, theta[other], theta[j]
+        if own.gamma or own.persistent:
+            theta[last + j], theta[last + other] = theta[last + other], theta[last + j]
 
 
 @leaf
@@ -215,7 +185,7 @@ def move_first(
     for move in range(-1, len(moves.sizes)):
         tried = theta.copy()
         if move >= 0:
-            _add(tried, moves.directions[move], _leap(rng, moves.sizes[move]))
+            _add(tried, moves.directions[move], leap(rng, moves.sizes[move]))
         first_variances(own, tried, variances)
         begin(belief, variances)
         new = log_hyperprior(own, tried) + join(belief, L, scratch)
@@ -224,4 +194,4 @@ def move_first(
             height = new
             _add(theta, tried - theta, 1.0)
         if move >= 0:
-            moves.sizes[move] = _adapted(moves.sizes[move], accepted, gain)
+            moves.sizes[move] = adapted(moves.sizes[move], accepted, gain)

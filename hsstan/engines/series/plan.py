@@ -1,4 +1,4 @@
-"""Which Metropolis steps a model's theta takes."""
+"""Which Metropolis steps a model takes."""
 
 import math
 from collections.abc import Sequence
@@ -6,12 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hsstan.arrays import Floats
+from hsstan.arrays import Floats, Ints
+from hsstan.engines.series.blocks import BUMP, EXCHANGE, REVERSAL
 from hsstan.engines.series.moves import Moves
-from hsstan.engines.series.problem import Series
+from hsstan.engines.series.problem import Hierarchy, Series
 
 # Steps in a process's level and persistence, as quantiles of its log variances: each has a knee, and may have a pivot.
 _LEVEL_KNEES, _PERSISTENCE_KNEES, _PIVOTS = (0, 0.95, 1), (0, 0, 0.6, 0.95, 1), (None, 0.5, 0.8, 0.8, 0.8)
+
+
+def plan_passes(own: Hierarchy) -> Ints:
+    passes = [(BUMP, 1), (REVERSAL, 2), (BUMP, 4), (BUMP, 16), (BUMP, 64)] * (own.volatile or not own.gamma)
+    passes += [(EXCHANGE, 3), (EXCHANGE, 10), (EXCHANGE, 30)] * (own.p > 1 and not own.gamma)
+    return np.array(passes, int).reshape(-1, 2)
 
 
 def plan_moves(series: Series, H: Floats) -> tuple[Moves, Moves]:

@@ -6,15 +6,16 @@ import numpy as np
 
 from hsstan.arrays import Floats, Ints
 from hsstan.engines.gibbs.compiled import entry
+from hsstan.engines.series.blocks import move_blocks
 from hsstan.engines.series.filters import assign, backward, draw_states, scratch_for
 from hsstan.engines.series.hierarchy import first_variances, process, variance
-from hsstan.engines.series.moves import Chain, Moves, move_blocks, move_first, move_theta
+from hsstan.engines.series.moves import Chain, Moves, exchange_processes, move_first, move_theta
 from hsstan.engines.series.polya import draw_log_variances
 from hsstan.engines.series.problem import Hierarchy, Space, Trace
 
 
 class Tuning(NamedTuple):
-    lengths: Ints  # of the blocks in each pass
+    passes: Ints  # the kind of block move in each, and its width
     bumps: Floats  # their typical heights: (pass, process)
     processes: Moves
     first: Moves
@@ -41,8 +42,11 @@ def run_sweeps(
             for k in range(few, m):
                 leading.y[row] -= space.X[row, k] * chain.states[0, k]
         first_variances(own, chain.theta, variances)
-        for at, length in enumerate(tuning.lengths):
-            move_blocks(rng, leading, own, chain, length, tuning.bumps[at], gain, variances, small)
+        for at in range(len(tuning.passes)):
+            kind, width = tuning.passes[at, 0], tuning.passes[at, 1]
+            move_blocks(rng, leading, own, chain, kind, width, tuning.bumps[at], gain, variances, small)
+        if own.p > 1:
+            exchange_processes(rng, space, own, chain, scratch)
         move_theta(rng, space, own, chain, tuning.processes, gain, scratch)
         likelihood = np.zeros((m + 1, m))
         backward(space, chain.V, 0, T, likelihood, scratch.tape)
