@@ -13,6 +13,8 @@ from scipy import sparse, special, stats
 
 import hsstan
 from hsstan.design.design import formula_design
+from hsstan.engines.cmdstan.build import build
+from hsstan.engines.cmdstan.executable import write_json
 from hsstan.engines.problem import Problem
 
 ROOT = Path(__file__).parent.parent
@@ -99,6 +101,21 @@ def mixed_study(seed=0, n=600):
     rooms = rng.normal(0, 0.6, 45)[data.groupby(["school", "room"]).ngroup()]
     eta = schools[:, 0] + (0.5 + schools[:, 1]) * (data.x - 10) + rooms + rng.normal(0, 0.8, 12)[data.rater]
     return data.assign(y=eta + rng.normal(size=n))
+
+
+def stan_density(program, point, folder):
+    """The log density, and then its gradient."""
+    write_json(folder / "data.json", program.data())
+    write_json(folder / "point.json", point)
+    command = [
+        build(program.code(), program.flags).path,
+        "log_prob",
+        "constrained_params=point.json",
+        "data",
+        "file=data.json",
+    ]
+    subprocess.run([*command, "output", "file=out.csv", "sig_figs=15"], cwd=folder, check=True)
+    return pd.read_csv(folder / "out.csv", comment="#").to_numpy()[0]
 
 
 def name_of(value):

@@ -164,12 +164,13 @@ class TrendFit(SeriesFit):
     def change_points(self, size: float | None = None) -> "pd.Series[float]":
         """At each time, the probability of a spike (order 0), a jump (1) or a bend (2) that is larger than ``size``.
 
-        That is in the units of y, and for a bend in those units a step. By default it is half of sigma, or for a bend a tenth.
+        That is in the units of y, and for a bend in those units a step. By default it is half of sigma,
+        or for a bend a tenth.
         """
         return summary.change_probabilities(self._record, size)
 
     def plot(self, kind: str = "trend", *, steps: int = 0, level: float = 0.9, ax: "Axes | None" = None) -> "Axes":
-        """``"trend"`` draws it over the data, with a forecast of ``steps``. ``"changes"`` draws :meth:`change_points`."""
+        """``"trend"`` draws it over the data, with ``steps`` of forecast; ``"changes"``, the change points."""
         from hsstan.plots import series as plots
 
         check_choice("kind", kind, ("trend", "changes"))
@@ -194,7 +195,7 @@ class DynamicFit(SeriesFit):
         return self._record.model.terms[1:]
 
     def summary(self, *, level: float = 0.9) -> pd.DataFrame:
-        """Each effect averaged over time; the probabilities that it is ``zero``, ``constant`` or ``moving``; and the likeliest."""
+        """Each effect averaged over time, and the probabilities that it is ``zero``, ``constant`` or ``moving``."""
         return summary.effect_table(self._record, level)
 
     def paths(self, *, level: float = 0.9) -> pd.DataFrame:

@@ -19,7 +19,7 @@ def as_times(values: Any, name: str) -> pd.Index:
     if isinstance(times, pd.CategoricalIndex):
         times = pd.Index(np.asarray(times))
     times = times.infer_objects()
-    if times.hasnans if not isinstance(times, pd.MultiIndex) else False:
+    if times.nlevels == 1 and times.hasnans:
         raise InputError(f"{name} is missing in {times.isna().sum():,} rows. Fill those in, or leave the rows out.")
     if isinstance(times, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex):
         return times
@@ -52,14 +52,14 @@ class Clock:
         return cls(distinct, float(np.quantile(np.diff(cls(distinct, 1.0).positions(distinct)), 0.5, method="lower")))
 
     def positions(self, times: pd.Index) -> Floats:
-        own = self.times
+        own, first = self.times, self.times[0]
         try:
             if isinstance(own, pd.PeriodIndex):
-                elapsed: Any = pd.PeriodIndex(times, freq=own.freq).astype("int64") - own[0].ordinal
+                elapsed: Any = pd.PeriodIndex(times, freq=own.freq).astype("int64") - first.ordinal
             elif isinstance(own, pd.DatetimeIndex | pd.TimedeltaIndex):
-                elapsed = (times - own[0]) / pd.Timedelta(days=1)
+                elapsed = (times - first) / pd.Timedelta(days=1)
             else:
-                elapsed = times - own[0]
+                elapsed = times - first
             if elapsed.dtype.kind in "iuf":
                 return elapsed.to_numpy(float) / self.step
         except (TypeError, ValueError):

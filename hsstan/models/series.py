@@ -24,7 +24,7 @@ from hsstan.machine import require_memory
 from hsstan.models.options import Options
 from hsstan.models.series_units import ENDS, standardise_series
 from hsstan.priors import BasePriors, Horseshoe
-from hsstan.priors.dynamic import DoubleGamma, DynamicHorseshoe
+from hsstan.priors.dynamic import DoubleGamma, DynamicHorseshoe, SeriesPrior
 from hsstan.progress import Progress
 from hsstan.results.series import SeriesData, SeriesModel, SeriesRecord
 
@@ -49,7 +49,9 @@ def fit_trend(y: Any, time: Any, order: int, prior: Any, volatility: bool, optio
     else:
         times = as_times(one_per_row(time, "time", index, aligned=values is y), "time")
     data = SeriesData(np.empty((len(index), 0)), numbers, np.zeros(len(index)), times, index)
-    return _fit(data, options, None, name, None, Recipe((), (), {}), (True,), int(order), prior, volatility)
+    return _fit(
+        SeriesModel(response=name, order=int(order), prior=_checked(prior), volatility=volatility), data, options
+    )
 
 
 def fit_moving(
@@ -84,49 +86,29 @@ def fit_moving(
             f"The limits are {MOST_TERMS} and {MOST_MOVING}. Name fewer."
         )
     warn(screening.constant_columns(design.constant), DataWarning)
-    times, y = as_times(table[time][design.used], repr(time)), family.encode(design.response)[1]
+    times, y = as_times(table[time][np.asarray(design.used)], repr(time)), family.encode(design.response)[1]
     rows = SeriesData(np.asarray(design.matrix()), y, design.offset, times, design.index)
-    return _fit(rows, options, formula, design.response.name, time, recipe, design.moving, 1, prior, volatility)
+    model = SeriesModel(response=design.response.name, order=1, prior=_checked(prior), volatility=volatility)
+    return _fit(replace(model, formula=formula, time=time, recipe=recipe, moving=design.moving), rows, options)
 
 
-def _fit(
-    data: SeriesData,
-    options: Options,
-    formula: str | None,
-    response: str,
-    time: str | None,
-    recipe: Recipe,
-    moving: tuple[bool, ...],
-    order: int,
-    prior: Any,
-    volatility: bool,
-) -> SeriesRecord:
-    check_choice("method", options.method, ("auto", "nuts", "gibbs"))
-    check_flag("volatility", volatility)
-    prior, plan = DynamicHorseshoe() if prior is None else prior, options.plan()
-    if not (isinstance(prior, DynamicHorseshoe | DoubleGamma) or prior == Horseshoe()):
+def _checked(prior: Any) -> SeriesPrior:
+    if not (isinstance(prior, DynamicHorseshoe | DoubleGamma | None) or prior == Horseshoe()):
         raise InputError(
             f"prior={prior!r}: give hsstan.DynamicHorseshoe(), hsstan.DoubleGamma() or hsstan.Horseshoe()."
         )
+    return prior or DynamicHorseshoe()
+
+
+def _fit(model: SeriesModel, data: SeriesData, options: Options) -> SeriesRecord:
+    check_choice("method", options.method, ("auto", "nuts", "gibbs"))
+    check_flag("volatility", model.volatility)
     if (count := data.times[data.observed].nunique()) < FEWEST_TIMES:
-        raise InputError(f"{response!r} has values at {count} distinct times. Give at least {FEWEST_TIMES}.")
+        raise InputError(f"{model.response!r} has values at {count} distinct times. Give at least {FEWEST_TIMES}.")
     if is_constant((data.y - data.offset)[data.observed]):
-        raise InputError(f"{response!r} does not vary, so it has no trend to fit. Check the column.")
-    base = options.base_priors or BasePriors()
-    model = SeriesModel(
-        formula,
-        response,
-        time,
-        recipe,
-        moving,
-        order,
-        prior,
-        bool(volatility),
-        base,
-        options.missing,
-        options.method,
-        int(plan.seed),
-    )
+        raise InputError(f"{model.response!r} does not vary, so it has no trend to fit. Check the column.")
+    plan, base = options.plan(), options.base_priors or BasePriors()
+    model = replace(model, base_priors=base, missing=options.missing, method=options.method, seed=int(plan.seed))
     with threadpool_limits(1, "blas"):
         record = sample_rows(model, data, plan, Progress(options.progress), Processes())
     if not record.diagnostics.converged:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hsstan.arrays import Bools, Floats
+from hsstan.arrays import Bools, Floats, Ints
 from hsstan.design.scaling import Scaling, is_constant
 from hsstan.engines.series.problem import Hierarchy, Series, Space, Trace, variances_of
 from hsstan.engines.store import Draws
@@ -91,13 +91,17 @@ def standardise_series(model: SeriesModel, data: SeriesData) -> Standardised:
             variances.repeat(2),
         )
     gaps = np.diff(grid, prepend=-1) if model.order else np.ones(len(grid))
-    arrays = X, y, np.append(positions.searchsorted(grid), len(y)), gaps, loadings
-    space = Space(*map(np.ascontiguousarray, arrays), float(model.order > 0), model.order == 2)  # type: ignore[call-arg]
+    starts, X, loadings = (
+        np.append(positions.searchsorted(grid), len(y)),
+        np.ascontiguousarray(X),
+        np.ascontiguousarray(loadings),
+    )
+    space = Space(X, y, starts, gaps, loadings, float(model.order > 0), model.order == 2)
     hierarchy = _hierarchy(model, np.flatnonzero(~free), variances, len(grid), len(y))
     return Standardised(Series(space, hierarchy), slopes, y_centre, y_scale, moving)
 
 
-def _hierarchy(model: SeriesModel, shrunk: np.ndarray, variances: Floats, T: int, n: int) -> Hierarchy:
+def _hierarchy(model: SeriesModel, shrunk: Ints, variances: Floats, T: int, n: int) -> Hierarchy:
     prior, p, gamma = model.prior, sum(model.moving), isinstance(model.prior, DoubleGamma)
     global_scale = Horseshoe().resolve_global_scale(n, len(shrunk)) if len(shrunk) else 1.0
     return Hierarchy(

@@ -47,7 +47,7 @@ def plot_paths(paths: pd.DataFrame, statuses: "pd.Series[str]", level: float, ax
     for number, (term, status) in enumerate(statuses.items()):
         panel = canvas(figure.add_subplot(grid[number], sharex=ax)) if number else ax
         panel.axhline(0, color="0.6", linewidth=0.8)
-        _draw_band(panel, paths[term])
+        _draw_band(panel, pd.DataFrame(paths[term]))
         panel.set_title(f"{literal(str(term), 24)}: {status}", loc="left", fontsize="medium")
         panel.set_ylabel(f"Effect, with {level:.0%} band" if number % columns == 0 else "", fontsize="small")
     return ax

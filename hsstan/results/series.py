@@ -1,6 +1,6 @@
 """Everything that a fit of a trend or of moving effects knows, as plain values."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 
 import numpy as np
@@ -20,18 +20,18 @@ from hsstan.priors.dynamic import SeriesPrior
 class SeriesModel:
     """A trend is an intercept that moves, with no other term."""
 
-    formula: str | None  # None for a trend
     response: str
-    time: str | None
-    recipe: Recipe
-    moving: tuple[bool, ...]  # for the intercept and each term
     order: int
     prior: SeriesPrior
     volatility: bool
-    base_priors: BasePriors
-    missing: str
-    method: str
-    seed: int
+    formula: str | None = None  # None for a trend
+    time: str | None = None
+    recipe: Recipe = field(default_factory=lambda: Recipe((), (), {}))
+    moving: tuple[bool, ...] = (True,)  # for the intercept and each term
+    base_priors: BasePriors = field(default_factory=BasePriors)
+    missing: str = "error"
+    method: str = "auto"
+    seed: int = 0
     stan_code: str = ""
 
     @cached_property
@@ -63,7 +63,7 @@ class SeriesData:
         return Clock.of(self.times[(self.times >= seen.min()) & (self.times <= seen.max())])
 
     def take(self, rows: Ints) -> "SeriesData":
-        return SeriesData(*(getattr(self, field.name)[rows] for field in fields(SeriesData)))
+        return SeriesData(*(getattr(self, own.name)[rows] for own in fields(SeriesData)))
 
 
 @dataclass(frozen=True)

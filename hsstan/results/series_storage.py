@@ -60,7 +60,9 @@ def from_file(stored: Stored) -> SeriesRecord:
         "base_priors": BasePriors(**model["base_priors"]),
         "moving": tuple(model["moving"]),
     }
-    labels = {name: pd.read_parquet(io.BytesIO(constants[name].tobytes())).index for name in ("index", "times")}
+    labels: dict[str, Any] = {
+        name: pd.read_parquet(io.BytesIO(constants[name].tobytes())).index for name in ("index", "times")
+    }
     return SeriesRecord(
         **constants | labels,
         y=stored.arrays("observed_data")["y"],

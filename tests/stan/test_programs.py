@@ -5,14 +5,12 @@ import subprocess
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
 import hsstan
-from hsstan.engines.cmdstan.build import build, flatten
-from hsstan.engines.cmdstan.executable import write_json
+from hsstan.engines.cmdstan.build import flatten
 from hsstan.engines.cmdstan.programs import Marginal, Regression, regression_code
 from hsstan.engines.cmdstan.toolchain import find_toolchain
 from hsstan.engines.coordinates import choose_coordinates
@@ -22,7 +20,7 @@ from hsstan.engines.report import covariance_root
 from hsstan.progress import Progress
 from tests import likelihoods, textbook
 from tests.likelihoods import FAMILIES
-from tests.support import name_of, problem_of
+from tests.support import name_of, problem_of, stan_density
 
 PRIORS = textbook.SAMPLED_BY_STAN
 SHAPES = [(40, 2, 5), (6, 2, 9), (8, 0, 7), (8, 0, 8), (12, 3, 0)]  # rows, free and shrunk columns
@@ -40,21 +38,6 @@ def simulated(rng, shape, family, prior, **more):
 
 def random_point(rng, program):
     return {name: 0.6 * rng.normal(size=guess.mean.shape) for name, guess in program.guesses().items()}
-
-
-def stan_density(program, point, folder):
-    """The log density, and then its gradient."""
-    write_json(folder / "data.json", program.data())
-    write_json(folder / "point.json", point)
-    command = [
-        build(program.code(), program.flags).path,
-        "log_prob",
-        "constrained_params=point.json",
-        "data",
-        "file=data.json",
-    ]
-    subprocess.run([*command, "output", "file=out.csv", "sig_figs=15"], cwd=folder, check=True)
-    return pd.read_csv(folder / "out.csv", comment="#").to_numpy()[0]
 
 
 def textbook_scales(problem, point):
