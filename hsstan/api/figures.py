@@ -4,10 +4,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from hsstan.design.syntax import label
 from hsstan.errors import InputError
 from hsstan.plots import coefficients as plots
+from hsstan.plots.smooths import Panel, plot_smooths
 from hsstan.results import summary
 from hsstan.results.record import Record
+from hsstan.results.smooths import curves, fitted_values, leading_smooths
 
 _MOST_TRACES = 8
 
@@ -20,8 +23,19 @@ def coefficients(record: Record, top: int, level: float, per_sd: bool, ax: Axes 
     outcome = record.model.family.linear_name or record.model.response
     axis = f"Effect on {outcome} per {'sd' if per_sd else 'unit'} (mean and {100 * level:g}% interval)"
     return plots.plot_coefficients(
-        pd.DataFrame(columns, summary.plain_labels(record, shown)), len(record.means), axis, ax
+        pd.DataFrame(columns, summary.plain_labels(record, shown)), len(record.effects), axis, ax
     )
+
+
+def smooths(record: Record, top: int, level: float, ax: Axes | None) -> Axes:
+    model, weights = record.model, leading_smooths(record, top)["nonlinear"]
+    panels = [
+        Panel(label(own.spline.of), weights[own.spline.name], curves(record, own, level), fitted_values(record, own))
+        for own in model.smooths
+        if own.spline.name in weights
+    ]
+    axis = f"Effect on {model.family.linear_name or model.response} ({100 * level:g}% band)"
+    return plot_smooths(panels, len(model.smooths), axis, ax)
 
 
 def shrinkage(record: Record, top: int, ax: Axes | None) -> Axes:

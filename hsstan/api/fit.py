@@ -13,7 +13,7 @@ from hsstan.convergence import Diagnostics
 from hsstan.errors import InputError, check_choice, check_count, check_flag, check_level, check_size
 from hsstan.families import Family
 from hsstan.priors import Prior
-from hsstan.results import prediction, summary, text
+from hsstan.results import prediction, smooths, summary, text
 from hsstan.results.record import Record
 from hsstan.results.rows import new_rows
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from hsstan.api.selection import VariableSelection
     from hsstan.workflow.validation import Validation
 
-PLOTS = ("coefficients", "shrinkage", "model_size", "ppc", "calibration", "trace")
+PLOTS = ("coefficients", "smooths", "shrinkage", "model_size", "ppc", "calibration", "trace")
 
 
 class Fit:
@@ -110,6 +110,14 @@ class Fit:
     def group_effects(self, group: str, *, level: float = 0.9) -> pd.DataFrame:
         """Means and intervals of each level's departures from the common intercept and slopes."""
         return summary.group_table(self._record, group, level)
+
+    def smooths(self) -> pd.DataFrame:
+        """One row for each ``s()`` term, with its null shape ``toward`` and its basis size ``k``.
+
+        ``nonlinear`` is the posterior weight on leaving the null shape, from 0 to 1. ``edf`` is the effective degrees
+        of freedom, 1 for a line, and ``departure`` the sd of the mean curve about its null shape.
+        """
+        return smooths.smooth_table(self._record)
 
     def exceedance(self, size: float, *, per_sd: bool = False) -> pd.DataFrame:
         """The posterior ``probability`` that each effect is further than ``size`` from zero, and its two sides."""
@@ -290,6 +298,7 @@ class Fit:
         ----------
         kind
             ``"coefficients"``: the ``top`` largest effects, per sd by default so that they compare.
+            ``"smooths"``: a panel for each of the ``top`` ``s()`` terms. The first is returned.
             ``"shrinkage"``: how far each term is shrunk.
             ``"model_size"``: the effective number of non-zeros, before and after the data.
             ``"ppc"``: the response against the model's replicates of it.
@@ -302,8 +311,10 @@ class Fit:
         check_count("top", top, 1)
         check_level(level)
         match kind:
-            case "coefficients":
+            case "coefficients" if len(self._record.effects) or not self._record.model.smooths:
                 return figures.coefficients(self._record, top, level, per_sd, ax)
+            case "coefficients" | "smooths":
+                return figures.smooths(self._record, top, level, ax)
             case "shrinkage":
                 return figures.shrinkage(self._record, top, ax)
             case "model_size":

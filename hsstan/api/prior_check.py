@@ -29,4 +29,4 @@ def prior_predictive(
     the prior of each effect. The response only sets the priors' centre and scale. Nothing is compiled.
     """
     options = Options(family, prior, base_priors, draws, seed, missing, standardize)
-    return Fit(sample_design_prior(formula_design(formula, data, missing, weights), options))
+    return Fit(sample_design_prior(formula_design(formula, data, missing, weights, options.smooth_size), options))

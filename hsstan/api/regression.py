@@ -46,6 +46,7 @@ def fit(
         Such as ``"y ~ free(age + sex) + ."``. Every term is shrunk unless it is inside ``free()``,
         and ``.`` is every column not used elsewhere. ``(1 + x | g)`` adds group effects, and the columns of
         ``grouped(a + b)`` are shrunk together. ``Surv(time, event)`` and ``Trials(successes, total)`` are responses.
+        ``s(x)`` is a spline that is shrunk towards a line, or ``s(x, toward="zero")`` towards nothing.
     data
         A pandas or polars table, or the path of a CSV, TSV, Parquet or Excel file. A list of them is the
         completed tables of a multiple imputation: each is fitted, and their draws are pooled.
@@ -57,6 +58,7 @@ def fit(
     prior
         ``RegularizedHorseshoe()`` (the default), ``Horseshoe()``, ``HorseshoePlus()``, ``GeneralizedDoublePareto()``,
         ``DirichletLaplace()``, ``InverseGammaGamma()``, ``R2D2()``, ``Lasso()`` or ``Ridge()``.
+        ``FunctionalHorseshoe()`` is the published prior for ``s()`` terms.
     base_priors
         Scales of the priors on the intercept, the free terms, sigma and group sds.
     method
@@ -102,7 +104,7 @@ def fit(
     if time is not None:
         return DynamicFit(fit_moving(formula, data, time, weights, moving, volatility, options))
     build = stacked_design if isinstance(data, list | tuple) else formula_design
-    return Fit(fit_design(build(formula, data, missing, weights), options))
+    return Fit(fit_design(build(formula, data, missing, weights, options.smooth_size), options))
 
 
 def fit_matrix(

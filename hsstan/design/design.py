@@ -16,6 +16,7 @@ from hsstan.design.numeric import Numeric, Selection
 from hsstan.design.recipe import Recipe
 from hsstan.design.response import read_response, read_weights, with_weights
 from hsstan.design.scaling import is_constant
+from hsstan.design.smooths import expand_smooths
 from hsstan.design.syntax import Call, columns_in, parse_expression, unparse
 from hsstan.design.tables import as_table
 from hsstan.design.terms import Formula, expand
@@ -60,20 +61,22 @@ class Replayed(NamedTuple):
     totals: Floats | None = None
 
 
-def formula_design(formula: str, data: Any, missing: str, weights: Any = None, time: str | None = None) -> Design:
+def formula_design(
+    formula: str, data: Any, missing: str, weights: Any = None, smooth_size: int | None = None, time: str | None = None
+) -> Design:
     table, weights = with_weights(as_table(data), weights)
     terms, named = expand(formula, table.columns.tolist(), weights, time)
     if bool(terms.moving) != (time is not None):
         raise InputError("tv() and time= go together, as in hsstan.fit('y ~ tv(x) + z', data, time='date').")
     require_columns(named, table.columns.tolist())
-    return replace(build_design(terms, table, missing), formula=formula)
+    return replace(build_design(terms, table, missing, smooth_size), formula=formula)
 
 
-def build_design(formula: Formula, table: pd.DataFrame, missing: str) -> Design:
+def build_design(formula: Formula, table: pd.DataFrame, missing: str, smooth_size: int | None = None) -> Design:
     columns, complete = _complete_rows(table, formula.columns(), missing, least=2)
     response, weights, used = _outcome(formula, table, complete)
     columns = columns if (used == complete).all() else Columns(table[used], formula.columns())
-    recipe = Recipe.learn(formula, columns)
+    recipe = Recipe.learn(expand_smooths(formula, columns, smooth_size), columns)
     _require_room(columns.n_rows, recipe)
     X, offset = recipe.matrix(columns)
     single_level = {block.name: block.free for block in recipe.blocks if not block.width}

@@ -13,12 +13,14 @@ from hsstan.design.tables import as_table
 from hsstan.errors import InputError, quoted
 
 
-def stacked_design(formula: str, data: Sequence[Any], missing: str, weights: Any = None) -> Design:
+def stacked_design(
+    formula: str, data: Sequence[Any], missing: str, weights: Any = None, smooth_size: int | None = None
+) -> Design:
     """The tables' rows follow one another. ``index`` and ``n_dropped`` are those of the first table."""
     if not data or any(isinstance(entry, dict) and not np.ndim(next(iter(entry.values()), 0)) for entry in data):
         raise InputError("A list as data holds imputed tables. For a list of rows, pass pandas.DataFrame(data).")
     tables = [as_table(entry) for entry in data]
-    first = formula_design(formula, tables[0], missing, weights)
+    first = formula_design(formula, tables[0], missing, weights, smooth_size)
     if len(tables) == 1:
         return first
     for number, table in enumerate(tables[1:], start=2):
@@ -30,7 +32,7 @@ def stacked_design(formula: str, data: Sequence[Any], missing: str, weights: Any
         if isinstance(dtype, pd.CategoricalDtype):  # whose order is lost where the tables' categories differ
             levels = dict.fromkeys([*dtype.categories, *stacked[name].dropna().unique()])
             stacked[name] = pd.Categorical(stacked[name].astype(object), list(levels), ordered=bool(dtype.ordered))
-    design = formula_design(formula, stacked, missing, names[0])
+    design = formula_design(formula, stacked, missing, names[0], smooth_size)
     if not np.array_equal(design.index, np.tile(design.index[: len(first.index)], len(tables))):
         raise InputError(
             "The imputed tables lose different rows to missing values or weights of 0. Complete them all alike."

@@ -12,6 +12,7 @@ import pandas as pd
 
 from hsstan.arrays import Bools, Floats, Ints
 from hsstan.design.columns import Columns, Labels, recode, to_labels
+from hsstan.design.splines import Spline, is_smooth
 from hsstan.design.syntax import Call, Column, Constant, Node, columns_in, label, parse_expression, unparse
 from hsstan.design.terms import Formula
 from hsstan.design.transforms import Evaluator, Memory, degree
@@ -27,8 +28,14 @@ class Factor:
     levels: tuple[str, ...] | None = None
     contrast: bool = False
 
+    @property
+    def name(self) -> str:
+        return Spline.read(self.node).name if is_smooth(self.node) else label(self.node)
+
     def labels(self) -> list[str]:
-        name = label(self.node)
+        name = self.name
+        if is_smooth(self.node):
+            return [f"{name}[{degree}]" for degree in Spline.read(self.node).degrees]
         if self.levels is not None:
             return [f"{name}[{'T.' * self.contrast}{level}]" for level in self.levels[self.contrast :]]
         if isinstance(self.node, Call) and self.node.function == "poly":
@@ -60,7 +67,7 @@ class Block:
 
     @property
     def name(self) -> str:
-        return ":".join(label(factor.node) for factor in self.factors)
+        return ":".join(factor.name for factor in self.factors)
 
     @cached_property
     def width(self) -> int:

@@ -9,11 +9,12 @@ import numpy as np
 from hsstan.arrays import Bools, Floats
 from hsstan.design.columns import Columns
 from hsstan.design.scaling import is_constant
+from hsstan.design.splines import Spline
 from hsstan.design.syntax import Call, Chain, Column, Constant, Dot, Node, children, unparse
 from hsstan.errors import InputError, quoted
 
 MAX_DEGREE = 20
-# What each scale(), center() and poly() learned, by the text of the call.
+# What each scale(), center(), poly() and s() learned, by the text of the call.
 Memory: TypeAlias = dict[str, list[float]]
 
 _ELEMENTWISE: dict[str, Callable[[Floats], Floats]] = {
@@ -36,7 +37,7 @@ _OPERATORS: dict[str, Callable[[Floats, Floats], Any]] = {
     "!=": np.not_equal,
 }
 _USAGE = {"C": "C(x) or C(x, baseline='a')", "poly": f"poly(x, 2), with a degree up to {MAX_DEGREE}"}
-_OUTERMOST = (*_USAGE, "free", "grouped", "offset")
+_OUTERMOST = (*_USAGE, "free", "grouped", "offset", "s")
 _FUNCTIONS = sorted([*filter(str.isalnum, _ELEMENTWISE), "center", "scale", *_OUTERMOST], key=str.lower)
 
 
@@ -47,6 +48,8 @@ def check_expression(node: Node, *, may_be_factor: bool = False) -> None:
             return check_expression(node.arguments[0])
         case Call("poly", (inner, _), ()) | Call("poly", (inner,), (("degree", _),)) if may_be_factor and degree(node):
             return check_expression(inner)
+        case Call("s") if may_be_factor:
+            return check_expression(Spline.read(node).of)
         case Call("|" | "||"):
             raise InputError(f"Add the group effect {unparse(node)} to the formula with '+', outside any function.")
         case Call("Surv" | "Trials"):
@@ -84,7 +87,7 @@ class Evaluator:
     memory: Memory
 
     def numbers(self, node: Node) -> Floats:
-        """One column, or several for ``poly``, after a check that every value is finite."""
+        """One column, or several for ``poly`` and ``s``, after a check that every value is finite."""
         with np.errstate(all="ignore"):
             values = self._polynomial(node) if isinstance(node, Call) and node.function == "poly" else self._value(node)
         return _finite(values, node)
@@ -95,6 +98,8 @@ class Evaluator:
                 return self.columns.numbers(name)
             case Constant(number):
                 return np.full(self.columns.n_rows, float(number))
+            case Call("s"):
+                return self._spline(node)
             case Call("scale" | "center", (inner,)):
                 return self._standardised(node, _finite(self._value(inner), inner))
             case Call(function, (inner,)):
@@ -124,6 +129,13 @@ class Evaluator:
             self.memory[unparse(call)] = [float(x.mean()), factor]
         mean, factor = self.memory[unparse(call)]
         return (x - mean) * factor
+
+    def _spline(self, call: Call) -> Floats:
+        spline = Spline.read(call)
+        x = self.numbers(spline.of)
+        if unparse(call) not in self.memory:
+            self.memory[unparse(call)] = spline.learn(x)
+        return spline.columns(x, self.memory[unparse(call)])
 
     def _polynomial(self, call: Call) -> Floats:
         """Orthonormal polynomials by their three-term recurrence, which replays on new rows."""

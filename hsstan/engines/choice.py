@@ -11,6 +11,7 @@ from hsstan.engines.store import most_kept
 from hsstan.errors import InputError
 from hsstan.machine import require_memory
 from hsstan.matrices import CentredSparse, stored_count
+from hsstan.priors import FunctionalHorseshoe
 from hsstan.priors.tables import tabulate
 
 METHODS = ("auto", "nuts", "gibbs", "pathfinder")
@@ -36,7 +37,7 @@ def _gibbs_obstacle(problem: Problem) -> str | None:
     if likelihood not in FAMILY_CODES:
         return f"the {problem.family.name} family"
     if problem.groups or problem.bundles:
-        return "group effects" if problem.groups else "grouped() terms"
+        return "group effects" if problem.groups else "s() or grouped() terms"
     if likelihood == "bernoulli_probit" and (weights != 1).any():
         return "weights under a probit link"
     if not problem.family.has_sigma and ((weights % 1).any() or _trials(problem).mean() > _MOST_TRIALS):
@@ -53,6 +54,10 @@ def gibbs_can_sample(problem: Problem) -> bool:
 
 
 def choose_method(problem: Problem, method: str, threads: int | None = None) -> str:
+    if isinstance(problem.prior, FunctionalHorseshoe):
+        if method not in ("auto", "gibbs"):
+            raise InputError(f"method={method!r} cannot cross the spike of FunctionalHorseshoe. Use method='auto'.")
+        return "gibbs"
     obstacle = _gibbs_obstacle(problem)
     if method == "gibbs" and obstacle:
         raise InputError(f"method='gibbs' cannot sample a model with {obstacle}. Use method='auto' or 'nuts'.")

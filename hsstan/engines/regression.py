@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from hsstan.engines.backfitting import Backfitting
 from hsstan.engines.choice import choose_grain, choose_method, gibbs_can_sample
 from hsstan.engines.cmdstan.executable import Executable
 from hsstan.engines.cmdstan.nuts import MAX_DEPTH, Nuts
@@ -19,6 +20,7 @@ from hsstan.engines.processes import Processes, unwind_on_sigterm
 from hsstan.engines.report import Conversion, reporter
 from hsstan.engines.rounds import Plan, Run, Sampler, sample
 from hsstan.families import Gaussian
+from hsstan.priors import FunctionalHorseshoe
 from hsstan.progress import Progress
 
 # A transition of the marginal program takes about 15 steps, and is worth about three of the other's.
@@ -61,6 +63,8 @@ def sample_regression(
     chosen, code = choose_method(problem, method, plan.threads), regression_code(problem)
 
     def gibbs() -> Sampler[Any]:
+        if isinstance(problem.prior, FunctionalHorseshoe):
+            return Backfitting(problem, problem.prior, reporter(problem, conversion))
         from hsstan.engines.gibbs.sampler import Gibbs  # numba takes a moment to load
 
         return Gibbs(problem, reporter(problem, conversion), progress)

@@ -8,7 +8,7 @@ from hsstan.engines.rounds import Plan
 from hsstan.errors import InputError, check_choice, check_count, check_flag
 from hsstan.families import Family
 from hsstan.machine import allotted_cpus
-from hsstan.priors import BasePriors, Prior
+from hsstan.priors import BasePriors, FunctionalHorseshoe, Prior
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,11 @@ class Options:
             raise InputError(f"base_priors={self.base_priors!r}: give, for example, hsstan.BasePriors(free_scale=5).")
         check_flag("standardize", self.standardize)
         check_flag("progress", self.progress)
+
+    @property
+    def smooth_size(self) -> int | None:
+        """The k of an s() term that gives none, where the prior has its own."""
+        return self.prior.smooth_size if isinstance(self.prior, FunctionalHorseshoe) else None
 
     def plan(self) -> Plan:
         seed = secrets.randbits(31) if self.seed is None else self.seed

@@ -11,6 +11,7 @@ from hsstan.engines.regression import Sampled
 from hsstan.errors import InputError
 from hsstan.families import resolve_family
 from hsstan.models.options import Options
+from hsstan.models.smooths import fitted_to_smooths
 from hsstan.models.units import Units
 from hsstan.priors import BasePriors, RegularizedHorseshoe
 from hsstan.results.record import Data, Model, Record
@@ -28,7 +29,9 @@ def specify(design: Design, options: Options, seed: int) -> tuple[Model, Callabl
         response=design.response.name,
         recipe=design.recipe,
         family=family,
-        prior=(options.prior or RegularizedHorseshoe()).for_data(n, p) if p else None,
+        prior=fitted_to_smooths(options.prior or RegularizedHorseshoe(), design, family, n).for_data(n, p)
+        if p
+        else None,
         base_priors=options.base_priors or BasePriors(),
         global_scale=None,
         expected_nonzero=None,

@@ -19,6 +19,7 @@ from hsstan.engines.rounds import Plan
 from hsstan.machine import allotted_memory
 from hsstan.mixing import Moments
 from hsstan.models.records import make_record
+from hsstan.models.smooths import spline_scales
 from hsstan.models.standardised import standardise
 from hsstan.models.units import Units
 from hsstan.progress import Progress
@@ -50,7 +51,7 @@ def reduced(model: Model, data: Data) -> Reduced:
         groups.append(GroupRows(rows.Z, codes))
     own, columns = replace(model, recipe=recipe, groupings=tuple(groupings)), recipe.kept
     rows_left = replace(data.data, X=data.X[:, columns], groups=tuple(groups))
-    return Reduced(own, *standardise(own, rows_left, int((~free).sum())), columns)
+    return Reduced(own, *standardise(own, rows_left, int((~free).sum()), spline_scales(model)[columns]), columns)
 
 
 @dataclass(frozen=True)

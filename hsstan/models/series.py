@@ -63,7 +63,7 @@ def fit_moving(
     if time not in table.columns and time == table.index.name:
         table = table.assign(**{time: table.index})
     require_columns([time], table.columns.tolist())
-    design = formula_design(formula, table, options.missing, None, time)
+    design = formula_design(formula, table, options.missing, time=time)
     recipe, family = design.recipe, resolve_family(options.family, design.response)
     assert isinstance(recipe, Recipe)
     unsupported = {

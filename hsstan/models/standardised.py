@@ -9,6 +9,7 @@ from hsstan.design.scaling import Scaling, is_constant
 from hsstan.engines.problem import Group, Problem
 from hsstan.errors import InputError, NoNoiseError, quoted
 from hsstan.families import Bernoulli
+from hsstan.models.smooths import spline_scales, with_spline_scales
 from hsstan.models.units import Units
 from hsstan.priors import RegularizedHorseshoe
 from hsstan.results.record import Data, Model
@@ -16,10 +17,13 @@ from hsstan.results.record import Data, Model
 _EXACT = 1e-7  # residual sd over the response's sd: the rounding of single precision
 
 
-def standardise(model: Model, data: Data, n_shrunk: int | None = None) -> tuple[Problem, Units]:
-    """``data.X`` is overwritten. ``n_shrunk`` is the prior's p, where that is not the model's."""
+def standardise(
+    model: Model, data: Data, n_shrunk: int | None = None, splines: Floats | None = None
+) -> tuple[Problem, Units]:
+    """``data.X`` is overwritten. ``n_shrunk`` and ``splines`` are the whole model's, where this is a part of it."""
     family, weights, free = model.family, data.weights, model.recipe.free()
     columns = Scaling.of(data.X, weights, standardize=model.standardize)
+    columns = with_spline_scales(columns, model, spline_scales(model) if splines is None else splines)
     y, offset, y_centre, y_scale = family.rescale(data.y, data.offset, weights)
     prior, global_scale = model.prior or RegularizedHorseshoe(), 1.0
     if p := int((~free).sum()):

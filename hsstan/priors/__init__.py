@@ -2,6 +2,7 @@
 
 from hsstan.priors.base import PRIORS, BasePriors, Prior
 from hsstan.priors.dirichlet_laplace import DirichletLaplace
+from hsstan.priors.functional_horseshoe import FunctionalHorseshoe
 from hsstan.priors.generalized_double_pareto import GeneralizedDoublePareto
 from hsstan.priors.horseshoe import Horseshoe, HorseshoePlus, RegularizedHorseshoe
 from hsstan.priors.inverse_gamma_gamma import InverseGammaGamma
@@ -14,6 +15,7 @@ __all__ = [
     "R2D2",
     "BasePriors",
     "DirichletLaplace",
+    "FunctionalHorseshoe",
     "GeneralizedDoublePareto",
     "Horseshoe",
     "HorseshoePlus",

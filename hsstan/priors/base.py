@@ -49,7 +49,7 @@ class Prior(ABC):
     A subclass states the laws of the two scales. The samplers and the methods here need nothing more.
     """
 
-    name: ClassVar[str]  # also its folder under stan/priors
+    name: ClassVar[str]
     stretched: ClassVar[bool] = False  # whether that file passes the last local factor through stretched_lp
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -61,6 +61,11 @@ class Prior(ABC):
     @abstractmethod
     def local_factors(self) -> tuple[Law, ...]:
         """``lambda_j`` is the product of these. Each is a parameter of the Stan program."""
+
+    @property
+    def folder(self) -> str:
+        """Under stan/priors."""
+        return self.name
 
     @property
     def global_law(self) -> Law | None:

@@ -13,6 +13,7 @@ from hsstan.convergence import Diagnostics
 from hsstan.design.grouping import Grouping, GroupRows
 from hsstan.design.numeric import Selection
 from hsstan.design.recipe import Recipe
+from hsstan.design.smooths import Smooth, find_smooths
 from hsstan.families import Family, Parameters
 from hsstan.matrices import Matrix
 from hsstan.mixing import Moments, flat_draws
@@ -57,6 +58,10 @@ class Model:
     @cached_property
     def terms(self) -> list[str]:
         return self.recipe.labels()
+
+    @cached_property
+    def smooths(self) -> list[Smooth]:
+        return find_smooths(self.recipe)
 
     @cached_property
     def axes(self) -> dict[str, Axes]:
@@ -144,6 +149,14 @@ class Record(Data):
     def means(self) -> Floats:
         """Of the coefficients."""
         return self.moments.mean[-len(self.column_sds) :] if self.moments else self.coefficients.mean(axis=(0, 1))
+
+    @cached_property
+    def effects(self) -> Ints:
+        """Positions of the coefficients that mean something alone, as those of a spline's columns do not."""
+        alone = np.ones((len(self.sd), self.n_predictors), bool)
+        for smooth in self.model.smooths:
+            alone[smooth.shrunk] = False
+        return np.flatnonzero(alone)
 
     @cached_property
     def parameters(self) -> Parameters:

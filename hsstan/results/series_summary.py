@@ -96,14 +96,12 @@ def account(record: SeriesRecord) -> Account:
     if model.formula:
         table = effect_table(record, 0.9).sort_values("moving", ascending=False, kind="stable").iloc[:_SHOWN, :-2]
         caption = f"{len(table)} of {len(model.terms)} effects, averaged over time, with 90% intervals:"
-        return Account(
-            facts,
-            caption,
-            table.round(dict.fromkeys(STATUSES, 2)).rename(shortened).rename_axis(None),
-            [diagnostics.verdict()],
-        )
+        table = table.round(dict.fromkeys(STATUSES, 2)).rename(shortened).rename_axis(None)
+        return Account(facts, [(caption, table)], [diagnostics.verdict()])
     changes = change_probabilities(record, None).set_axis(record.times)
     likely = changes[~changes.index.duplicated()].nlargest(3)
     listed = ", ".join(f"{time} ({share:.2f})" for time, share in likely[likely > 0.1].items()) or "none above 0.1"
     remarks = [f"The likeliest change points, with their probabilities: {listed}.", diagnostics.verdict()]
-    return Account(facts, "Parameters, with 90% intervals:", parameter_table(record, 0.9).rename_axis(None), remarks)
+    return Account(
+        facts, [("Parameters, with 90% intervals:", parameter_table(record, 0.9).rename_axis(None))], remarks
+    )

@@ -130,4 +130,5 @@ def group_table(record: Record, group: str, level: float) -> pd.DataFrame:
 
 def largest_terms(record: Record, count: int) -> list[int]:
     """Positions of the coefficients with the largest mean effect per sd, largest first."""
-    return [int(position) for position in np.argsort(-np.abs(record.means) * record.column_sds, kind="stable")[:count]]
+    sizes = (np.abs(record.means) * record.column_sds)[record.effects]
+    return [int(position) for position in record.effects[np.argsort(-sizes, kind="stable")[:count]]]

@@ -11,6 +11,7 @@ from hsstan.errors import listing
 from hsstan.families import Survival
 from hsstan.labels import shortened
 from hsstan.results.record import Record
+from hsstan.results.smooths import leading_smooths
 from hsstan.results.summary import (
     COLUMNS,
     describe_terms,
@@ -26,8 +27,7 @@ _WIDTH, _SHOWN, _LEVEL = 100, 10, 0.9
 
 class Account(NamedTuple):
     facts: list[tuple[str, str]]  # each with its heading
-    caption: str
-    table: pd.DataFrame
+    tables: list[tuple[str, pd.DataFrame]]  # each with its caption
     remarks: list[str]
 
     def as_text(self) -> str:
@@ -35,8 +35,8 @@ class Account(NamedTuple):
             return textwrap.fill(text, _WIDTH, initial_indent=heading, subsequent_indent=" " * len(heading))
 
         facts = [wrapped(text, f"{heading:<10}") for heading, text in self.facts]
-        table = self.table.to_string(float_format=_figure)
-        return "\n".join([*facts, "", self.caption, table, "", *map(wrapped, self.remarks)])
+        tables = [f"{caption}\n{table.to_string(float_format=_figure)}\n" for caption, table in self.tables]
+        return "\n".join([*facts, "", *tables, *map(wrapped, self.remarks)])
 
     def as_html(self) -> str:
         facts = "".join(
@@ -44,15 +44,13 @@ class Account(NamedTuple):
             for heading, text in self.facts
         )
         remarks = "".join(f"<p>{html.escape(remark)}</p>" for remark in self.remarks)
-        body = (
-            f"<table>{facts}</table><p>{self.caption}</p>{self.table.to_html(float_format=_figure, border=0)}{remarks}"
-        )
+        tables = "".join(f"<p>{title}</p>{own.to_html(float_format=_figure, border=0)}" for title, own in self.tables)
         # These classes keep MathJax from reading a $ in a name as the start of a formula.
-        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
+        return f'<div class="tex2jax_ignore mathjax_ignore"><table>{facts}</table>{tables}{remarks}</div>'
 
 
 def account(record: Record) -> Account:
-    return Account([*_facts(record)], *_effects(record), [*_remarks(record)])
+    return Account([*_facts(record)], [*_tables(record)], [*_remarks(record)])
 
 
 def _figure(value: float) -> str:
@@ -67,7 +65,8 @@ def _facts(record: Record) -> Iterator[tuple[str, str]]:
     dropped = f" ({model.n_dropped:,} with missing values dropped)" * bool(model.n_dropped)
     weighted = f", with a total weight of {record.weights.sum():,.6g}" * bool((record.weights != 1).any())
     events = f", {record.weights @ record.y[:, 1]:,.0f} events" if isinstance(model.family, Survival) else ""
-    bundles = f" ({len(grouped):,} grouped terms)" if (grouped := model.recipe.bundles()) else ""
+    counts = {"smooth": len(model.smooths), "grouped": len(model.recipe.bundles()) - len(model.smooths)}
+    bundles = "".join(f" ({count:,} {kind} term{'s' * (count > 1)})" for kind, count in counts.items() if count)
     columns = f"{len(model.terms) - n_free:,} shrunk{bundles} and {n_free:,} free columns"
     imputed = f" in each of {len(record.tables)} imputed tables" * bool(record.tables)
     yield "Data", f"{len(record.y):,} rows{imputed}{dropped}{weighted}{events}; {columns}"
@@ -104,8 +103,16 @@ def _facts(record: Record) -> Iterator[tuple[str, str]]:
     yield "Sampling", f"{how}, seed {model.seed}"
 
 
+def _tables(record: Record) -> Iterator[tuple[str, pd.DataFrame]]:
+    if total := len(record.model.smooths):
+        table = leading_smooths(record, _SHOWN).round({"nonlinear": 2, "edf": 1}).rename(shortened).rename_axis(None)
+        count = f"The {_SHOWN} of {total:,} smooth terms that depart most" if total > _SHOWN else "Smooth terms"
+        yield f"{count} (nonlinear is the weight on leaving the null shape):", table
+    yield _effects(record)
+
+
 def _effects(record: Record) -> tuple[str, pd.DataFrame]:
-    total, shown, leading = len(record.means), largest_terms(record, _SHOWN), describe_terms(record, None, _LEVEL).T
+    total, shown, leading = len(record.effects), largest_terms(record, _SHOWN), describe_terms(record, None, _LEVEL).T
     others = [
         pd.DataFrame(leading, intercept_labels(record.model.family), COLUMNS),
         parameter_table(record, _LEVEL).rename("({})".format),

@@ -19,8 +19,9 @@ KAPPA = np.array([0.01, 0.2, 0.45, 0.8, 0.999])
 
 
 def test_every_prior_is_public_and_has_a_stan_file():
-    assert set(PRIORS) == {folder.name for folder in (STAN / "priors").iterdir()}
-    assert set(PRIORS) == {prior.name for prior in textbook.SAMPLED_BY_STAN}
+    in_stan = set(PRIORS) - {hsstan.FunctionalHorseshoe.name}  # it has a sampler of its own
+    assert in_stan == {folder.name for folder in (STAN / "priors").iterdir()}
+    assert in_stan == {prior.name for prior in textbook.SAMPLED_BY_STAN}
     assert all(getattr(hsstan, prior.__name__) is prior for prior in PRIORS.values())
 
 

@@ -112,7 +112,7 @@ def regression_code(problem: Problem, *, threaded: bool = False) -> str:
     fused = plain and problem.family.likelihood in _FUSED and problem.y.max() < 2**31  # Stan's largest integer
     return flatten(
         "regression.stan",
-        f"priors/{problem.prior.name}",
+        f"priors/{problem.prior.folder}",
         f"families/{problem.family.likelihood}",
         f"groups/{'some' if problem.groups else 'none'}",
         f"predictors/{'per_class' if problem.family.predictors else 'single'}",
@@ -204,7 +204,7 @@ class Marginal(Program):
     """``stan/marginal.stan``: Gaussian only, with the coefficients integrated out and drawn afterwards."""
 
     def code(self) -> str:
-        return flatten("marginal.stan", f"priors/{self.problem.prior.name}")
+        return flatten("marginal.stan", f"priors/{self.problem.prior.folder}")
 
     def _centred(self) -> tuple[Floats, float]:
         """The response less its offset and its mean, and that mean."""

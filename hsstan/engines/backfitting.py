@@ -1,0 +1,121 @@
+"""The sampler of ``FunctionalHorseshoe``: each term's weight and coefficients as one exact block, given the others.
+
+A step for the weight given the coefficients would never leave the spike of a tiny b, and nor would NUTS.
+"""
+
+import copy
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from hsstan.arrays import Floats, Ints, blocks
+from hsstan.engines.problem import Coefficients, Problem, Report
+from hsstan.engines.rounds import ROUND
+from hsstan.engines.store import Draws
+from hsstan.priors import FunctionalHorseshoe
+from hsstan.progress import Advance
+
+_RANK_TOLERANCE = 1e-6  # a fold may leave a term too few distinct values
+
+
+class _Term(NamedTuple):
+    """Columns that share a weight. The prior is isotropic in ``basis``, whose rows span them and are orthonormal."""
+
+    columns: Ints
+    basis: Floats
+    to_columns: Floats
+
+
+@dataclass
+class State:
+    theta: Floats  # the intercept and the free terms
+    curves: list[Floats]  # each term's coefficients in its basis
+    escapes: Floats  # one less each term's weight
+    sigma: float
+
+
+class Backfitting:
+    warmup_iterations = 100
+
+    def __init__(self, problem: Problem, prior: FunctionalHorseshoe, report: Report) -> None:
+        self._problem, self._prior, self._report, rows = problem, prior, report, problem.rows
+        self._terms = [_term(rows.X, np.flatnonzero(problem.scale_of == own)) for own in np.unique(problem.scale_of)]
+        self._lengths = np.linalg.norm(rows.X, axis=0)
+        # Centred free columns are orthogonal to the intercept's, so one rotation makes all of theta independent.
+        self._rotation = np.eye(rows.U.shape[1])
+        self._rotation[1:, 1:] = np.linalg.eigh(rows.U[:, 1:].T @ rows.U[:, 1:])[1]
+        self._information = ((rows.U @ self._rotation) ** 2).sum(axis=0)
+        self.batch = next(blocks(ROUND, 2 * problem.X.shape[1])).stop
+
+    def start(self, rng: np.random.Generator, advance: Advance) -> State:
+        """Some terms start at their own least-squares fits, so that chains differ where terms compete for a signal."""
+        problem, rows = self._problem, self._problem.rows
+        curves = [term.basis @ (rows.y - rows.offset) * rng.integers(2) for term in self._terms]
+        state = State(np.zeros(rows.U.shape[1]), curves, np.zeros(len(curves)), math.exp(rng.uniform(-2, 0.5)))
+        state.theta[0] = problem.intercept_location[0]
+        for _ in range(self.warmup_iterations):
+            self.sweep(rng, state)
+            advance(1)
+        return state
+
+    def advance(self, state: State, iterations: int, rng: np.random.Generator, advance: Advance) -> tuple[State, Draws]:
+        state, history = copy.deepcopy(state), []
+        for _ in range(iterations):
+            self.sweep(rng, state)
+            history.append((state.theta, state.curves.copy(), state.escapes.copy(), state.sigma))
+            advance(1)
+        thetas, curves, escapes, sigmas = zip(*history, strict=True)
+        beta, sigma = np.empty((iterations, len(self._lengths))), np.array(sigmas)
+        for term, own in zip(self._terms, zip(*curves, strict=True), strict=True):
+            beta[:, term.columns] = np.array(own) @ term.to_columns
+        escape = np.array(escapes)[:, self._problem.scale_of]
+        precision = (self._lengths / sigma[:, None]) ** 2 * (1 - escape) / (escape + 1e-200)
+        draws = Coefficients(np.array(thetas), beta, precision, {"sigma": sigma})
+        return state, self._report(rng, draws, {"diverging": np.zeros(iterations)})
+
+    def with_smaller_step(self, state: State) -> State:
+        raise AssertionError("Gibbs transitions never diverge")
+
+    def is_slow(self, states: Sequence[State]) -> bool:
+        return False
+
+    def sweep(self, rng: np.random.Generator, state: State) -> None:
+        """Update ``state`` in place."""
+        problem, rows, sigma = self._problem, self._problem.rows, state.sigma
+        residual = (
+            rows.y - rows.offset - sum(own @ term.basis for term, own in zip(self._terms, state.curves, strict=True))
+        )
+        state.theta = self._draw_unshrunk(rng, state, residual)
+        residual -= rows.U @ state.theta
+        squares, count = 0.0, problem.observations
+        for number in rng.permutation(len(self._terms)).tolist():
+            basis, old = self._terms[number].basis, state.curves[number]
+            fitted = old + basis @ residual
+            escape = self._prior.draw_escape(rng, len(old), float(fitted @ fitted) / (2 * sigma**2))
+            # The coefficients over the root of the escape, which stay finite in the spike.
+            scaled = math.sqrt(escape) * fitted + rng.normal(0, sigma, len(old))
+            state.curves[number], state.escapes[number] = math.sqrt(escape) * scaled, escape
+            residual += (old - state.curves[number]) @ basis
+            squares, count = squares + (1 - escape) * float(scaled @ scaled), count + len(old)
+        # A half-t(3) sigma has a variance that is inverse gamma, given a gamma rate.
+        rate = 3 * rng.standard_gamma(2) / (3 / sigma**2 + problem.base.sigma_scale**-2)
+        state.sigma = math.sqrt((rate + (squares + residual @ residual) / 2) / rng.standard_gamma((count + 3) / 2))
+
+    def _draw_unshrunk(self, rng: np.random.Generator, state: State, residual: Floats) -> Floats:
+        problem, location = self._problem, self._problem.intercept_location[0]
+        prior = np.full(len(state.theta), problem.base.free_scale**-2)
+        # A Student-t is a normal with an unknown variance.
+        prior[0] = rng.chisquare(4) / (3 * problem.base.intercept_scale**2 + (state.theta[0] - location) ** 2)
+        pull = residual @ problem.rows.U @ self._rotation / state.sigma**2
+        pull[0] += prior[0] * location
+        precision = prior + self._information / state.sigma**2
+        return self._rotation @ rng.normal(pull / precision, precision**-0.5)
+
+
+def _term(X: Floats, columns: Ints) -> _Term:
+    left, values, right = np.linalg.svd(X[:, columns], full_matrices=False)
+    kept = values > _RANK_TOLERANCE * values[0]
+    return _Term(columns, np.ascontiguousarray(left.T[kept]), right[kept] / values[kept, None])

@@ -1,0 +1,63 @@
+"""The curves of ``s()`` terms, with their bands."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from hsstan.arrays import Floats, spaced
+from hsstan.errors import InputError
+from hsstan.plots.canvas import canvas, literal
+
+_MOST_TICKS = 300  # of the rug
+
+
+class Panel(NamedTuple):
+    name: str
+    nonlinear: float
+    curves: dict[str, pd.DataFrame]  # by class. Each has the columns mean, lower, upper and null, by x.
+    x: Floats  # in the fitted rows
+
+
+def plot_smooths(panels: Sequence[Panel], total: int, axis_label: str, ax: Axes | None) -> Axes:
+    """Several panels share the place of ``ax`` and one vertical scale, so that their sizes compare."""
+    across = len(panels) if len(panels) < 4 else math.ceil(math.sqrt(len(panels)))
+    down, inches = math.ceil(len(panels) / across), np.clip(9 / across, 1.6, 3)
+    if len(panels) == 1:
+        axes = [canvas(ax)]
+    else:
+        axes = _divided(canvas(ax, 0.5 + 0.85 * inches * down, 0.5 + inches * across), down, across, len(panels))
+    for own, panel in zip(axes, panels, strict=True):
+        _draw(own, panel, "medium" if across < 4 else "small")
+    axes[(down - 1) // 2 * across].set_ylabel(literal(axis_label, 60))
+    axes[0].legend(frameon=False, fontsize="small" if across < 4 else "x-small")
+    if len(panels) < total and ax is None:
+        axes[0].figure.suptitle(f"The {len(panels)} of {total:,} smooth terms that depart most from their null shape")
+    return axes[0]
+
+
+def _divided(ax: Axes, down: int, across: int, count: int) -> list[Axes]:
+    """``ax`` becomes the first of a grid."""
+    if (place := ax.get_subplotspec()) is None:
+        raise InputError("Several smooth terms need a subplot to divide. Pass ax= from plt.subplots(), or top=1.")
+    grid = place.subgridspec(down, across)
+    ax.set_subplotspec(grid[0])
+    axes = [ax, *(canvas(ax.figure.add_subplot(grid[at], sharey=ax)) for at in range(1, count))]
+    for at, own in enumerate(axes):
+        own.tick_params(labelleft=at % across == 0)
+    return axes
+
+
+def _draw(ax: Axes, panel: Panel, size: str) -> None:
+    for number, (name, curve) in enumerate(panel.curves.items()):
+        ax.fill_between(curve.index, curve["lower"], curve["upper"], color=f"C{number}", alpha=0.25, linewidth=0)
+        ax.plot(curve["mean"], color=f"C{number}", label=literal(name) or "mean")
+        ax.plot(curve["null"], "--", color="0.35", linewidth=0.9, label=None if number else "null shape")
+    ticks = np.sort(panel.x)[spaced(len(panel.x), _MOST_TICKS)]
+    ax.plot(ticks, np.zeros_like(ticks), "|", color="0.4", alpha=0.4, transform=ax.get_xaxis_transform())
+    ax.set_xlabel(literal(panel.name, 24), fontsize=size, labelpad=1)
+    ax.set_title(f"nonlinear {panel.nonlinear:.2f}", loc="left", fontsize=size, pad=2)
+    ax.tick_params(labelsize=size)
