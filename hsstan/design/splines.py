@@ -61,7 +61,8 @@ class Spline:
 
         That penalty's own eigenvalues would let a few outlying values of x take the scale from all other columns.
         """
-        return np.minimum(((_FULL_SCALE + 0.5) / (np.array(self.degrees) + 0.5)) ** 2, 1)
+        last_full = max(_FULL_SCALE, self.null_degree + 2)
+        return np.minimum(((last_full + 0.5) / (np.array(self.degrees) + 0.5)) ** 2, 1)
 
     def learn(self, x: Floats) -> list[float]:
         """The range of x, the knots, and the B-spline coefficients of a Demmler-Reinsch basis.

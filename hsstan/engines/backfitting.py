@@ -19,6 +19,8 @@ from hsstan.priors import FunctionalHorseshoe
 from hsstan.progress import Advance
 
 _RANK_TOLERANCE = 1e-6  # a fold may leave a term too few distinct values
+_SPIKE = 1e-200  # an escape below this is 0
+_COUPLED = 2.0  # where a term's leaving the spike would move sigma by about its posterior sd
 
 
 class _Term(NamedTuple):
@@ -53,8 +55,9 @@ class Backfitting:
     def start(self, rng: np.random.Generator, advance: Advance) -> State:
         """Some terms start at their own least-squares fits, so that chains differ where terms compete for a signal."""
         problem, rows = self._problem, self._problem.rows
-        curves = [term.basis @ (rows.y - rows.offset) * rng.integers(2) for term in self._terms]
-        state = State(np.zeros(rows.U.shape[1]), curves, np.zeros(len(curves)), math.exp(rng.uniform(-2, 0.5)))
+        escapes = 0.99 * rng.integers(2, size=len(self._terms))
+        curves = [own * term.basis @ (rows.y - rows.offset) for term, own in zip(self._terms, escapes, strict=True)]
+        state = State(np.zeros(rows.U.shape[1]), curves, escapes, math.exp(rng.uniform(-2, 0.5)))
         state.theta[0] = problem.intercept_location[0]
         for _ in range(self.warmup_iterations):
             self.sweep(rng, state)
@@ -72,7 +75,7 @@ class Backfitting:
         for term, own in zip(self._terms, zip(*curves, strict=True), strict=True):
             beta[:, term.columns] = np.array(own) @ term.to_columns
         escape = np.array(escapes)[:, self._problem.scale_of]
-        precision = (self._lengths / sigma[:, None]) ** 2 * (1 - escape) / (escape + 1e-200)
+        precision = (self._lengths / sigma[:, None]) ** 2 * (1 - escape) / (escape + _SPIKE)
         draws = Coefficients(np.array(thetas), beta, precision, {"sigma": sigma})
         return state, self._report(rng, draws, {"diverging": np.zeros(iterations)})
 
@@ -84,25 +87,28 @@ class Backfitting:
 
     def sweep(self, rng: np.random.Generator, state: State) -> None:
         """Update ``state`` in place."""
-        problem, rows, sigma = self._problem, self._problem.rows, state.sigma
-        residual = (
-            rows.y - rows.offset - sum(own @ term.basis for term, own in zip(self._terms, state.curves, strict=True))
-        )
+        problem, rows, curves, escapes = self._problem, self._problem.rows, state.curves, state.escapes
+        residual = rows.y - rows.offset - sum(own @ term.basis for term, own in zip(self._terms, curves, strict=True))
         state.theta = self._draw_unshrunk(rng, state, residual)
         residual -= rows.U @ state.theta
-        squares, count = 0.0, problem.observations
-        for number in rng.permutation(len(self._terms)).tolist():
-            basis, old = self._terms[number].basis, state.curves[number]
-            fitted = old + basis @ residual
-            escape = self._prior.draw_escape(rng, len(old), float(fitted @ fitted) / (2 * sigma**2))
-            # The coefficients over the root of the escape, which stay finite in the spike.
-            scaled = math.sqrt(escape) * fitted + rng.normal(0, sigma, len(old))
-            state.curves[number], state.escapes[number] = math.sqrt(escape) * scaled, escape
-            residual += (old - state.curves[number]) @ basis
-            squares, count = squares + (1 - escape) * float(scaled @ scaled), count + len(old)
-        # A half-t(3) sigma has a variance that is inverse gamma, given a gamma rate.
-        rate = 3 * rng.standard_gamma(2) / (3 / sigma**2 + problem.base.sigma_scale**-2)
-        state.sigma = math.sqrt((rate + (squares + residual @ residual) / 2) / rng.standard_gamma((count + 3) / 2))
+        # sigma^2 is a sum of squares over a chi-square. Each term adds to both, as a half-t(3) prior does last.
+        prior = 3 * rng.chisquare(4) / (3 / state.sigma**2 + problem.base.sigma_scale**-2), problem.observations + 3
+        shares = np.array([*map(_share_of_sigma, curves, escapes), prior])
+        for number in rng.permutation(len(curves)).tolist():
+            basis, shares[number] = self._terms[number].basis, 0
+            step, (squares, count) = basis @ residual, shares.sum(axis=0).tolist()
+            fitted, residual = curves[number] + step, residual - step @ basis
+            explained, rest = float(fitted @ fitted), squares + float(residual @ residual)
+            if count * (explained / (explained + rest)) ** 2 > _COUPLED:
+                escape = self._prior.jump(rng, escapes[number], len(fitted), explained, rest, count)
+                state.sigma = math.sqrt((rest + (1 - escape) * explained) / rng.chisquare(count))
+            escape = self._prior.draw_escape(rng, len(fitted), explained / (2 * state.sigma**2))
+            escapes[number] = escape = escape * (escape > _SPIKE)
+            curves[number] = escape * fitted + rng.normal(0, state.sigma * math.sqrt(escape), len(fitted))
+            residual += (fitted - curves[number]) @ basis
+            shares[number] = _share_of_sigma(curves[number], escape)
+        squares, count = shares.sum(axis=0)
+        state.sigma = math.sqrt((squares + residual @ residual) / rng.chisquare(count))
 
     def _draw_unshrunk(self, rng: np.random.Generator, state: State, residual: Floats) -> Floats:
         problem, location = self._problem, self._problem.intercept_location[0]
@@ -119,3 +125,8 @@ def _term(X: Floats, columns: Ints) -> _Term:
     left, values, right = np.linalg.svd(X[:, columns], full_matrices=False)
     kept = values > _RANK_TOLERANCE * values[0]
     return _Term(columns, np.ascontiguousarray(left.T[kept]), right[kept] / values[kept, None])
+
+
+def _share_of_sigma(curve: Floats, escape: float) -> tuple[float, float]:
+    """A sum of squares and its degrees of freedom. A term in the spike is zero whatever sigma is."""
+    return ((1 - escape) * float(curve @ curve) / escape, len(curve)) if escape else (0, 0)

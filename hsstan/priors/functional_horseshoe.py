@@ -87,6 +87,26 @@ class FunctionalHorseshoe(Prior):
             if omega < 0.5 and rng.random() < (1 - omega) ** (b - 1) * math.exp(-2 * omega):
                 return 1 - omega
 
+    def jump(
+        self, rng: np.random.Generator, escape: float, width: int, explained: float, rest: float, count: float
+    ) -> float:
+        """A Metropolis step for ``1 - omega`` with sigma integrated out too.
+
+        A term in the spike inflates sigma, and given that sigma it may never look worth leaving. The likelihood here is
+        ``omega^(width / 2) (rest + omega explained)^(-count / 2)``. For ``u = omega total / (rest + omega explained)``
+        the posterior is that of ``draw_escape``, with ``(1 - u explained / total)^power`` in place of its exponential.
+        """
+        total, power = explained + rest, (count - width) / 2 - self.a - self._filled("b")
+        signal = max(power, 0) * math.log(total / rest)  # the two then agree at both ends
+
+        def log_ratio(own: float) -> float:
+            squares = rest + (1 - own) * explained
+            return signal * (1 - own) * total / squares - power * math.log(squares)
+
+        drawn = self.draw_escape(rng, width, signal)
+        proposal = min(drawn * total / (rest + drawn * explained), 1)
+        return proposal if log_ratio(escape) - log_ratio(proposal) < rng.standard_exponential() else escape
+
 
 @functools.lru_cache(maxsize=256)
 def _log_factors(shape: float, b: float, count: int) -> tuple[Floats, Floats]:

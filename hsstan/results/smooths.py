@@ -21,7 +21,8 @@ def smooth_table(record: Record) -> pd.DataFrame:
         {
             "toward": smooth.spline.toward,
             "k": smooth.spline.size,
-            "nonlinear": escaped[smooth.shrunk[0]],
+            # By each column's share of the prior variance, so that the rough ones, always shrunk, count for little.
+            "nonlinear": np.average(escaped[smooth.shrunk], weights=smooth.spline.prior_scales() ** 2),
             "edf": escaped[smooth.columns].sum(),
             "departure": np.linalg.norm(means[smooth.shrunk], axis=0).max(),  # the columns are orthogonal, with sd 1
         }

@@ -85,7 +85,7 @@ def is_usable(problem):
     return fine and (y[:, 0].min() > 1e-100 or problem.family.name not in ("gamma", "weibull", "cox"))
 
 
-def p_values(family, prior, repeats, method="nuts", spoil=lambda problem: problem, *, grouped=False):
+def p_values(family, prior, repeats, method="nuts", spoil=lambda problem: problem, *, grouped=False, simulate=simulate):
     """Chi-square tests of the ranks, in ten bins."""
     rng, ranks = np.random.default_rng(0), []
     while len(ranks) < repeats:
