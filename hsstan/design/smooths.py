@@ -70,7 +70,8 @@ def _centred(spline: Spline) -> Call:
 
 def _null_shape(spline: Spline) -> list[Node]:
     line = Call("I", (spline.of,)) if isinstance(spline.of, Chain) else spline.of
-    return [line, Call("I", (Chain((_centred(spline), Constant(2.0)), ("^",)),))][: spline.null_degree]
+    powers: list[Node] = [line, Call("I", (Chain((_centred(spline), Constant(2.0)), ("^",)),))]
+    return powers[: spline.null_degree]
 
 
 @dataclass(frozen=True)

@@ -57,12 +57,12 @@ class Spline:
         return range(self.null_degree + 1, self.size)
 
     def prior_scales(self) -> Floats:
-        """Each column's prior sd over the first's. They fall as under a penalty on the squared second derivative.
+        """Each column's prior sd over the first's. They fall as under a penalty on the squared third derivative.
 
-        That penalty's own eigenvalues would let a few outlying values of x take the scale from all other columns.
+        A penalty's own eigenvalues would let a few outlying values of x take the scale from all other columns.
         """
         last_full = max(_FULL_SCALE, self.null_degree + 2)
-        return np.minimum(((last_full + 0.5) / (np.array(self.degrees) + 0.5)) ** 2, 1)
+        return np.minimum(((last_full + 0.5) / (np.array(self.degrees) + 0.5)) ** 3, 1)
 
     def learn(self, x: Floats) -> list[float]:
         """The range of x, the knots, and the B-spline coefficients of a Demmler-Reinsch basis.

@@ -55,7 +55,7 @@ class Backfitting:
     def start(self, rng: np.random.Generator, advance: Advance) -> State:
         """Some terms start at their own least-squares fits, so that chains differ where terms compete for a signal."""
         problem, rows = self._problem, self._problem.rows
-        escapes = 0.99 * rng.integers(2, size=len(self._terms))
+        escapes = rng.choice([0.0, 0.99], len(self._terms))
         curves = [own * term.basis @ (rows.y - rows.offset) for term, own in zip(self._terms, escapes, strict=True)]
         state = State(np.zeros(rows.U.shape[1]), curves, escapes, math.exp(rng.uniform(-2, 0.5)))
         state.theta[0] = problem.intercept_location[0]

@@ -10,6 +10,7 @@ from hsstan.results.record import Record
 from hsstan.results.summary import interval
 
 _GRID = 120
+_SMOOTHEST = 4  # columns that judge a term. Rougher ones stay shrunk even where it is plainly curved.
 
 
 def smooth_table(record: Record) -> pd.DataFrame:
@@ -21,8 +22,7 @@ def smooth_table(record: Record) -> pd.DataFrame:
         {
             "toward": smooth.spline.toward,
             "k": smooth.spline.size,
-            # By each column's share of the prior variance, so that the rough ones, always shrunk, count for little.
-            "nonlinear": np.average(escaped[smooth.shrunk], weights=smooth.spline.prior_scales() ** 2),
+            "nonlinear": escaped[smooth.shrunk[:_SMOOTHEST]].mean(),
             "edf": escaped[smooth.columns].sum(),
             "departure": np.linalg.norm(means[smooth.shrunk], axis=0).max(),  # the columns are orthogonal, with sd 1
         }

@@ -77,7 +77,7 @@ def test_validation_and_selection(additive):
 def test_a_fold_keeps_the_prior_scales():
     record = hsstan.prior_predictive("y ~ s(wave, k=6)", study(), draws=10)._record
     units = reduced(record.model, record.take(np.arange(100))).units
-    np.testing.assert_allclose(1 / units.columns.scale[:4], [1, 1, (3.5 / 4.5) ** 2, (3.5 / 5.5) ** 2])
+    np.testing.assert_allclose(1 / units.columns.scale[:4], [1, 1, (3.5 / 4.5) ** 3, (3.5 / 5.5) ** 3])
 
 
 def test_imputed_tables_share_a_basis():
