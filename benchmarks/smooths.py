@@ -92,7 +92,7 @@ def additive(repeats: int) -> Iterator[dict[str, object]]:
 
 
 if __name__ == "__main__":
-    studies = {"accuracy": (accuracy, 20), "beside_curves": (beside_curves, 100), "additive": (additive, 5)}
+    studies = {"accuracy": (accuracy, 20), "beside_curves": (beside_curves, 60), "additive": (additive, 4)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=studies)
     parser.add_argument("--repeats", type=int)

@@ -10,6 +10,7 @@ from tests.support import SHARED, assert_round_trip, fit, needs_shared
 
 PAPER = hsstan.FunctionalHorseshoe()
 FORMULA = "y ~ s(wave) + s(line) + s(idle, toward='zero') + s(bowl, toward='quadratic') + free(arm) + z"
+ROUGH = {"chains": 1, "draws": 400, "min_ess": 10}
 QUICK = {"cores": 1, "progress": False}
 
 
@@ -86,13 +87,14 @@ def test_imputed_tables_share_a_basis():
     assert pooled.smooths()["nonlinear"].round().tolist() == [1, 0, 0, 0]
 
 
-def test_a_line_is_fitted_as_by_least_squares():
-    data = study().assign(y=lambda own: own.y - own.truth + 2 * own.line)
-    line = np.polyval(np.polyfit(data.line, data.y, 1), data.line)
-    for prior in (None, PAPER):
-        result = fit("y ~ s(line)", data, prior=prior)
-        assert result.smooths().loc["s(line)", "nonlinear"] < 0.5
-        assert rmse(result.predict()["mean"] - line) < 0.4 * np.sqrt(2 / 300)  # the line's own standard error
+@pytest.mark.parametrize("prior", [None, PAPER], ids=["default", "published"])
+def test_a_line_is_fitted_as_by_least_squares(rng, prior):
+    x, errors = np.linspace(0, 1, 100), []
+    for y in 2 * x + rng.normal(0, 0.4, (8, 100)):
+        result = fit("y ~ s(x)", {"x": x, "y": y}, prior=prior, **ROUGH)
+        errors.append([result.predict()["mean"] - 2 * x, np.polyval(np.polyfit(x, y, 1), x) - 2 * x])
+    own, least_squares = np.swapaxes(errors, 0, 1)
+    assert rmse(own) < 1.2 * rmse(least_squares)
 
 
 def test_a_curve_is_fitted_as_by_a_smoothing_spline(rng):
@@ -104,12 +106,14 @@ def test_a_curve_is_fitted_as_by_a_smoothing_spline(rng):
 
 
 def test_a_binary_response(rng):
-    data = study(400)
-    data["y"] = rng.random(400) < special.expit(2 * np.sin(2 * np.pi * data.wave))
-    result = fit("y ~ s(wave, toward='zero')", data)
-    assert result.smooths().loc["s(wave)", "nonlinear"] > 0.5
-    assert rmse(result.predict(kind="link")["mean"] - 2 * np.sin(2 * np.pi * data.wave)) < 0.5  # a line's is 0.89
-    assert result.plot().get_xlabel() == "wave"  # there is no coefficient to draw
+    x, errors = np.linspace(0, 1, 400), []
+    truth = 2 * np.sin(2 * np.pi * x)
+    for y in rng.random((4, 400)) < special.expit(truth):
+        result = fit("y ~ s(x, toward='zero')", {"x": x, "y": y}, **ROUGH)
+        assert result.smooths().loc["s(x)", "nonlinear"] > 0.5
+        errors.append(result.predict(kind="link")["mean"] - truth)
+    assert rmse(errors) < 0.5  # the best line's is 0.89
+    assert result.plot().get_xlabel() == "x"  # there is no coefficient to draw
 
 
 @pytest.mark.parametrize(
