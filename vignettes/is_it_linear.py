@@ -2,7 +2,7 @@
 # # Is this effect linear?
 #
 # We simulate a blood marker in 300 people. It rises in a line with age, levels off with the dose of a drug, and has
-# nothing to do with hours of sleep. A regression would assume three lines. `s()` lets each bend only if the data insist.
+# nothing to do with hours of sleep. A regression would assume three lines. `s()` lets each bend if the data insist.
 
 # %%
 import numpy as np
@@ -20,8 +20,8 @@ print(fit.smooths().round(2))
 fit.plot(kind="smooths")
 
 # %% [markdown]
-# `nonlinear` is the weight on leaving the null shape, which is a line for age and dose, and nothing for sleep. Only dose
-# is above 0.5. The other two lie close to their dashed null shapes.
+# `nonlinear` is the weight on leaving the null shape, which is a line for age and dose, and nothing for sleep. Only
+# dose is above 0.5. The other two lie close to their dashed null shapes.
 #
 # The line inside `s(age)` is not shrunk, so its slope reads as in any regression. The true one is 0.05.
 
@@ -42,8 +42,8 @@ print(hsstan.compare({"three smooths": fit, "three lines": lines, "one curve": o
 # %% [markdown]
 # ## A yes or a no
 #
-# The published prior is nearly a test: a term has exactly its null shape, or is hardly shrunk. It needs strong evidence,
-# so it misses gentle curves that the default finds. Here the two agree.
+# The published prior is nearly a test: a term has exactly its null shape, or is hardly shrunk. It needs strong
+# evidence, so it misses gentle curves that the default finds. Here the two agree.
 
 # %%
 published = hsstan.fit(formula, data, prior=hsstan.FunctionalHorseshoe(), seed=1)
