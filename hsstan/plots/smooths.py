@@ -1,6 +1,7 @@
 """The curves of ``s()`` terms, with their bands."""
 
 import math
+import textwrap
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -32,7 +33,7 @@ def plot_smooths(panels: Sequence[Panel], total: int, axis_label: str, ax: Axes 
         axes = _divided(canvas(ax, 0.5 + 0.85 * inches * down, 0.5 + inches * across), down, across, len(panels))
     for own, panel in zip(axes, panels, strict=True):
         _draw(own, panel, "medium" if across < 4 else "small")
-    axes[(down - 1) // 2 * across].set_ylabel(literal(axis_label, 60))
+    axes[(down - 1) // 2 * across].set_ylabel(textwrap.fill(literal(axis_label, 70), 35))
     axes[0].legend(frameon=False, fontsize="small" if across < 4 else "x-small")
     if len(panels) < total and ax is None:
         axes[0].figure.suptitle(f"The {len(panels)} of {total:,} smooth terms that depart most from their null shape")

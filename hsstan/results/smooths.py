@@ -45,6 +45,8 @@ def curves(record: Record, smooth: Smooth, level: float) -> dict[str, pd.DataFra
     x, columns = smooth.on_grid(_GRID)
     columns -= np.average(np.asarray(record.X[:, smooth.columns]), axis=0, weights=record.weights)
     beta = record.parameters["beta"][:, smooth.columns].reshape(record.n_draws, len(smooth.columns), -1)
+    if record.model.family.predictors:  # the data say nothing of a curve that all classes share
+        beta = beta - beta.mean(axis=2, keepdims=True)
     found, free = {}, len(smooth.null)
     for name, own in zip(record.model.family.predictors or [""], np.moveaxis(beta, 2, 0), strict=True):
         draws = own @ columns.T
