@@ -65,9 +65,10 @@ def ess_tail(draws: Floats) -> Floats:
 def slowest(draws: Floats, count: int) -> Ints:
     """The quantities whose means over eighths of the chains vary most: a quick guess at the smallest ESS."""
     length = draws.shape[1] // 8
-    means = np.concatenate([chain[: 8 * length].reshape(8, length, -1).mean(axis=1) for chain in draws])
+    draws = draws[:, : 8 * length]
+    means = np.concatenate([chain.reshape(8, length, -1).mean(axis=1) for chain in draws])
     squares = sum(np.einsum("ij,ij->j", chain, chain) for chain in draws) / draws[..., 0].size
-    spread = np.maximum(squares - means.mean(axis=0) ** 2, np.finfo(float).tiny)
+    spread = np.maximum(squares - means.mean(axis=0) ** 2, 1e-15 * squares + np.finfo(float).tiny)
     return np.argsort(-means.var(axis=0) / spread, kind="stable")[:count]
 
 

@@ -25,3 +25,9 @@ def test_chains_that_never_move_do_not_pass():
     mixing = measure_mixing(np.ones((4, 1000, 1)))
     assert mixing.r_hat > 1.01
     assert mixing.ess_bulk < 10
+
+
+def test_the_slowest_quantity_is_found_far_from_zero(rng):
+    draws = 1e5 + rng.normal(size=(4, 1500, 50))
+    draws[0, :, 7] += 1
+    assert mixing.slowest(draws, 1).tolist() == [7]

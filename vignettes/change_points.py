@@ -21,7 +21,7 @@ nile.plot(steps=15, ax=above)
 nile.plot("changes", ax=below)
 
 # %% [markdown]
-# The flow fell once, and was steady on either side. The orange band is a forecast of single years, so it includes the noise.
+# The flow fell once, and was steady on either side. The orange band forecasts single years, with their noise.
 #
 # ## A well log
 #

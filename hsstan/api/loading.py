@@ -2,7 +2,6 @@
 
 import os
 from pathlib import Path
-from typing import Any
 
 from hsstan.api.fit import Fit
 from hsstan.api.series import DynamicFit, TrendFit
@@ -10,7 +9,7 @@ from hsstan.results import series_storage, storage
 from hsstan.results.files import Stored, read_file
 
 
-def load(path: str | os.PathLike[str]) -> Any:
+def load(path: str | os.PathLike[str]) -> Fit | TrendFit | DynamicFit:
     """Open a saved ``Fit``, ``TrendFit`` or ``DynamicFit``. This needs no CmdStan, and runs no code from the file."""
     return read_file(Path(path).expanduser(), _result)
 

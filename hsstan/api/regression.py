@@ -37,7 +37,7 @@ def fit(
     weights: Any = None,
     time: str | None = None,
     volatility: bool = False,
-) -> Any:
+) -> Fit | DynamicFit:
     """Fit a regression with a horseshoe prior, sampling until it has converged.
 
     Parameters
@@ -82,13 +82,9 @@ def fit(
         A column's name, or a number for each row. A row counts as often as its weight.
     time
         The column of dates or times, for a formula with ``tv()`` terms, whose effects move. ``prior`` is then
-        ``DynamicHorseshoe()`` (the default), ``DoubleGamma()`` or ``Horseshoe()``.
+        ``DynamicHorseshoe()`` (the default), ``DoubleGamma()`` or ``Horseshoe()``, and the result a DynamicFit.
     volatility
         With ``time``, let the size of the noise move too.
-
-    Returns
-    -------
-    Fit, or with ``time`` a DynamicFit.
 
     Raises
     ------

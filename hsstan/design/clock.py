@@ -70,7 +70,7 @@ class Clock:
         """The next times: by the calendar where the last dates keep to one, and else a typical step apart."""
         own, ahead = self.times, np.arange(1, steps + 1)
         if isinstance(own, pd.DatetimeIndex | pd.TimedeltaIndex):
-            frequencies = (pd.infer_freq(own[-count:]) for count in (len(own), 12, 6) if len(own) >= 3)
+            frequencies = (type(own)(own[-count:], freq="infer").freq for count in (len(own), 12, 6) if len(own) >= 3)
             frequency = (
                 next(filter(None, frequencies), None)
                 or self._whole_months()

@@ -48,7 +48,8 @@ def effect_table(record: SeriesRecord, level: float) -> pd.DataFrame:
     model, beta, moving = record.model, record.posterior["beta"], np.array(record.model.moving)
     means, spreads = np.zeros((2, *beta.shape[:2], len(moving)))
     means[..., moving], means[..., ~moving] = beta.mean(axis=2), record.posterior.get("constant", 0)
-    spreads[..., moving] = [[own.std(axis=0) for own in chain] for chain in beta]
+    # By its sd, an effect would move whenever one outlier was put down to it.
+    spreads[..., moving] = [np.abs(own - np.median(own, axis=1, keepdims=True)).mean(axis=1) for own in beta]
     X = np.column_stack([np.ones(len(record.X)), record.X])
     sd, limit = np.append(1, X[:, 1:].std(axis=0)), _RESOLVED * record.posterior["sigma"][..., None] / len(X) ** 0.5
     moves = spreads * (sd if moving[0] else np.sqrt((X**2).mean(axis=0))) > limit

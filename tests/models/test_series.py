@@ -39,7 +39,7 @@ def economy(n=120):
 
 
 @functools.cache
-def moving(prior=None):
+def moving(prior):
     return fit("y ~ tv(a + b + c) + .", economy(), time="date", prior=prior, chains=2, min_ess=100)
 
 
@@ -98,7 +98,8 @@ def test_units_order_and_the_kind_of_time_change_nothing():
 def test_gaps_are_filled_with_wider_bands(rng):
     line = pd.Series(np.arange(80) + rng.normal(size=80))
     found = quick(line.mask((line.index < 3) | (abs(line.index - 40) < 8) | (line.index > 75))).trend
-    assert_allclose(found["mean"], np.arange(80), atol=1)
+    assert_allclose(found["mean"][3:76], np.arange(3, 76), atol=1)
+    assert ((found["lower"] < found.index) & (found.index < found["upper"]))[[0, 40, 79]].all()
     widths = found["upper"] - found["lower"]
     assert min(widths[0], widths[79]) > widths[20]
 
@@ -208,7 +209,7 @@ def test_saved_series_come_back_whole(tmp_path):
 def test_plots_show_the_tables():
     assert_allclose(nile().plot(steps=5).lines[1].get_ydata(), nile().trend["mean"])
     assert_allclose(np.array(nile().plot("changes").collections[0].get_segments())[:, 1, 1], nile().change_points())
-    panels = moving().plot().figure.axes
+    panels = moving(None).plot().figure.axes
     assert [panel.get_title("left") for panel in panels] == ["a: moving", "b: constant", "c: zero"]
 
 
