@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import signal
 
-from hsstan.mixing import ess_tail, measure_mixing
+from hsstan.mixing import ess_tail, measure_mixing, slowest
 
 
 @pytest.mark.parametrize(("chains", "length"), [(4, 1000), (2, 51), (3, 400)])
@@ -30,4 +30,4 @@ def test_chains_that_never_move_do_not_pass():
 def test_the_slowest_quantity_is_found_far_from_zero(rng):
     draws = 1e5 + rng.normal(size=(4, 1500, 50))
     draws[0, :, 7] += 1
-    assert mixing.slowest(draws, 1).tolist() == [7]
+    assert slowest(draws, 1).tolist() == [7]

@@ -16,7 +16,7 @@ from hsstan.results.text import Account
 BAND = ["mean", "lower", "upper"]
 STATUSES = ["zero", "constant", "moving"]
 _CHANGE = (0.5, 0.5, 0.1)  # of sigma, for each order
-_RESOLVED = 2.0  # standard errors
+_PRESENT, _MOVES = 2.0, 3.0  # standard errors. A path picks where to move, so chance takes it further.
 _SHOWN = 12
 
 
@@ -51,7 +51,7 @@ def effect_table(record: SeriesRecord, level: float) -> pd.DataFrame:
     # By its sd, an effect would move whenever one outlier was put down to it.
     spreads[..., moving] = [np.abs(own - np.median(own, axis=1, keepdims=True)).mean(axis=1) for own in beta]
     X = np.column_stack([np.ones(len(record.X)), record.X])
-    sd, limit = np.append(1, X[:, 1:].std(axis=0)), _RESOLVED * record.posterior["sigma"][..., None] / len(X) ** 0.5
+    sd, limit = np.append(1, X[:, 1:].std(axis=0)), record.posterior["sigma"][..., None] / len(X) ** 0.5
     moves = spreads * (sd if moving[0] else np.sqrt((X**2).mean(axis=0))) > limit
     present = np.abs(means) * sd > limit
     shares = np.array([own.mean(axis=(0, 1)) for own in (~moves & ~present, ~moves & present, moves)])
