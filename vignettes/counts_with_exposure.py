@@ -24,7 +24,7 @@ formula = "infections ~ free(icu) + . + offset(log(days)) + (1 | hospital)"
 # ## Check the prior
 #
 # `prior_predictive` takes the arguments of `fit` and simulates from the prior, with nothing to compile. The default
-# allows a typical ward anything from no infections to thousands. We know more than that, so we narrow it.
+# allows a typical ward anything from no infections to tens of thousands. We know better, so we narrow it.
 
 # %%
 narrow = hsstan.BasePriors(intercept_scale=1, free_scale=1, group_scale=0.5)

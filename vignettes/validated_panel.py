@@ -62,7 +62,10 @@ selection.plot()
 # %% [markdown]
 # ## The panel
 #
-# Its predicted risks should match the shares who relapsed, among held-out patients.
+# Two proteins predict as well as all 120. The third real one is ranked next, but these patients cannot show that it is
+# needed: a selection is a sufficient set, and not a list of every cause.
+#
+# The panel's predicted risks should match the shares who relapsed, among held-out patients.
 
 # %%
 selection.validation().plot()

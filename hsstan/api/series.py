@@ -231,7 +231,7 @@ class DynamicFit(SeriesFit):
             raise InputError("A forecast needs the predictors' future values. Give a table with a row for each step.")
         table, name = as_table(data), str(self._record.model.time)
         if name not in (*table.columns, table.index.name):
-            table = table.assign(**{name: self._record.clock.future(len(table))})
+            table = table.set_axis(self._record.clock.future(len(table)).rename(name))
         return self.predict(table, kind, level=level, seed=seed)
 
     def plot(self, *, level: float = 0.9, ax: "Axes | None" = None) -> "Axes":

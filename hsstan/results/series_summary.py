@@ -43,7 +43,7 @@ def parameter_table(record: SeriesRecord, level: float) -> pd.DataFrame:
 
 
 def effect_table(record: SeriesRecord, level: float) -> pd.DataFrame:
-    """An effect counts where it shifts the response by more than two standard errors of a mean of all the rows."""
+    """An effect counts by how far it shifts the response, in standard errors of a mean of all the rows."""
     check_level(level)
     model, beta, moving = record.model, record.posterior["beta"], np.array(record.model.moving)
     means, spreads = np.zeros((2, *beta.shape[:2], len(moving)))
@@ -51,9 +51,9 @@ def effect_table(record: SeriesRecord, level: float) -> pd.DataFrame:
     # By its sd, an effect would move whenever one outlier was put down to it.
     spreads[..., moving] = [np.abs(own - np.median(own, axis=1, keepdims=True)).mean(axis=1) for own in beta]
     X = np.column_stack([np.ones(len(record.X)), record.X])
-    sd, limit = np.append(1, X[:, 1:].std(axis=0)), record.posterior["sigma"][..., None] / len(X) ** 0.5
-    moves = spreads * (sd if moving[0] else np.sqrt((X**2).mean(axis=0))) > limit
-    present = np.abs(means) * sd > limit
+    sd, error = np.append(1, X[:, 1:].std(axis=0)), record.posterior["sigma"][..., None] / len(X) ** 0.5
+    moves = spreads * (sd if moving[0] else np.sqrt((X**2).mean(axis=0))) > _MOVES * error
+    present = np.abs(means) * sd > _PRESENT * error
     shares = np.array([own.mean(axis=(0, 1)) for own in (~moves & ~present, ~moves & present, moves)])
     table, mixing = (
         pd.DataFrame(describe(means, level).T, pd.Index(model.terms, name="term"), COLUMNS),
@@ -77,7 +77,7 @@ def change_probabilities(record: SeriesRecord, size: float | None) -> "pd.Series
 
 
 def account(record: SeriesRecord) -> Account:
-    model, times, diagnostics = record.model, record.clock.times, record.diagnostics
+    model, times, diagnostics = record.model, record.clock.times.astype(str), record.diagnostics
     options = ", ".join(f"{name} {value:g}" for name, value in asdict(model.prior).items() if value is not None)
     facts = [
         ("Formula", shortened(model.formula, 170)) if model.formula else ("Trend", f"of order {model.order}"),
@@ -99,7 +99,7 @@ def account(record: SeriesRecord) -> Account:
         caption = f"{len(table)} of {len(model.terms)} effects, averaged over time, with 90% intervals:"
         table = table.round(dict.fromkeys(STATUSES, 2)).rename(shortened).rename_axis(None)
         return Account(facts, [(caption, table)], [diagnostics.verdict()])
-    changes = change_probabilities(record, None).set_axis(record.times)
+    changes = change_probabilities(record, None).set_axis(record.times.astype(str))
     likely = changes[~changes.index.duplicated()].nlargest(3)
     listed = ", ".join(f"{time} ({share:.2f})" for time, share in likely[likely > 0.1].items()) or "none above 0.1"
     remarks = [f"The likeliest change points, with their probabilities: {listed}.", diagnostics.verdict()]
