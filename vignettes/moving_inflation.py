@@ -34,8 +34,8 @@ steady = hsstan.fit("inflation ~ tv(1) + .", data, time="date", prior=hsstan.Dou
 print(hsstan.compare(all_move=fit.loo(refits=3), intercept_moves=steady.loo(refits=3)).round(2))
 
 # %% [markdown]
-# The difference is well inside its standard error, so the moving slopes describe the past but forecast no better. Both
-# models have a negative `r2`: since 1984 inflation has stayed close to a mean that neither could know in advance.
+# The difference is well inside its standard error, so the moving slopes describe the past but forecast no better. A
+# negative `r2` says that both do worse than the later years' own mean, which no forecaster could have known.
 #
 # ## Forecast
 #
