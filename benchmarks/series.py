@@ -100,6 +100,7 @@ def _hsstan(y: np.ndarray, order: int, method: str) -> Callable[[int], Draws]:
 
 
 def speed(seeds: int) -> None:
+    """Without nutpie installed, only hsstan's engines run."""
     import arviz as az
 
     nile = hsstan.datasets.load("nile")["volume"].to_numpy(float)
@@ -110,7 +111,9 @@ def speed(seeds: int) -> None:
         ("doppler", noisy("doppler", 0)[1], 2),
     ):
         engines = {method: _hsstan(y, order, method) for method in ("gibbs", "nuts")}
-        engines |= {"nutpie" + ", centred" * centred: _pymc(y, order, centred=centred) for centred in (False, True)}
+        engines |= {
+            "nutpie" + ", centred" * centred: _pymc(y, order, centred=centred) for centred in (False, True) if peers
+        }
         for name, run in engines.items():
             runs = []
             for seed in range(1, seeds + 1):

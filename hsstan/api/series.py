@@ -10,8 +10,7 @@ import pandas as pd
 
 from hsstan.arrays import Floats
 from hsstan.convergence import Diagnostics
-from hsstan.design.clock import Clock, as_times
-from hsstan.design.columns import require_columns
+from hsstan.design.clock import Clock, as_times, times_in
 from hsstan.design.design import replay
 from hsstan.design.tables import as_table
 from hsstan.errors import InputError, check_choice, check_count
@@ -25,6 +24,13 @@ if TYPE_CHECKING:
     from hsstan.workflow.validation import Validation
 
 MOST_STEPS = 100_000
+
+
+def _checked_steps(steps: int) -> int:
+    check_count("steps", steps, 1)
+    if steps > MOST_STEPS:
+        raise InputError(f"steps={steps:,} is past the limit of {MOST_STEPS:,}. Ask for fewer.")
+    return steps
 
 
 class SeriesFit:
@@ -148,7 +154,7 @@ class TrendFit(SeriesFit):
     ) -> pd.DataFrame:
         """The trend at any times, by default those of y. ``kind="response"`` includes the noise."""
         record = self._record
-        own = record.times if times is None else as_times(times if np.ndim(times) else [times], "times")
+        own = record.times if times is None else as_times(times if np.ndim(times) else [times], "times", record.times)
         values = self._predict(np.empty((len(own), 0)), own, kind, level, seed)
         return pd.DataFrame(values, record.index if times is None else own, summary.BAND)
 
@@ -156,10 +162,7 @@ class TrendFit(SeriesFit):
         self, steps: int, kind: str = "response", *, level: float = 0.9, seed: int | None = None
     ) -> pd.DataFrame:
         """The values that follow the last time of y. ``kind="mean"`` is the trend alone, without the noise."""
-        check_count("steps", steps, 1)
-        if steps > MOST_STEPS:
-            raise InputError(f"steps={steps:,} is past the limit of {MOST_STEPS:,}. Ask for fewer.")
-        return self.predict(Clock.of(self._record.times).future(steps), kind, level=level, seed=seed)
+        return self.predict(Clock.of(self._record.times).future(_checked_steps(steps)), kind, level=level, seed=seed)
 
     def change_points(self, size: float | None = None) -> "pd.Series[float]":
         """At each time, the probability of a spike (order 0), a jump (1) or a bend (2) that is larger than ``size``.
@@ -211,10 +214,12 @@ class DynamicFit(SeriesFit):
             values = self._predict(record.X, record.times, kind, level, seed) + record.offset[:, None]
             return pd.DataFrame(values, record.index, summary.BAND)
         table = as_table(data)
-        if name != table.index.name:
-            require_columns([name], table.columns.tolist())
+        if (given := times_in(table, name)) is None:
+            raise InputError(
+                f"The data have no column {name!r}. Add each row's time, or use forecast() for the next ones."
+            )
         times, found = (
-            as_times(table.get(name, table.index), repr(name)),
+            as_times(given, repr(name), record.times),
             replay(record.model.recipe, table, record.model.missing),
         )
         values = np.full((len(table), 3), np.nan)
@@ -227,10 +232,14 @@ class DynamicFit(SeriesFit):
         self, data: Any, kind: str = "response", *, level: float = 0.9, seed: int | None = None
     ) -> pd.DataFrame:
         """For future rows of the predictors. With no column of times, they follow the last one a step at a time."""
-        if isinstance(data, int):
+        model = self._record.model
+        if isinstance(data, int) and model.recipe.columns():
             raise InputError("A forecast needs the predictors' future values. Give a table with a row for each step.")
-        table, name = as_table(data), str(self._record.model.time)
-        if name not in (*table.columns, table.index.name):
+        table, name = (
+            pd.DataFrame(index=range(_checked_steps(data))) if isinstance(data, int) else as_table(data),
+            str(model.time),
+        )
+        if times_in(table, name) is None:
             table = table.set_axis(self._record.clock.future(len(table)).rename(name))
         return self.predict(table, kind, level=level, seed=seed)
 

@@ -60,9 +60,10 @@ def fit_moving(
     table = as_table(data)
     if not isinstance(time, str):
         raise InputError("time= is the name of the column of dates or times. Add them to the table as a column.")
-    if time not in table.columns and time == table.index.name:
-        table = table.assign(**{time: table.index})
+    if time not in table.columns and time in table.index.names:
+        table = table.assign(**{time: table.index.get_level_values(time)})
     require_columns([time], table.columns.tolist())
+    table = table[table[time].notna()] if options.missing == "drop" else table
     design = formula_design(formula, table, options.missing, time=time)
     recipe, family = design.recipe, resolve_family(options.family, design.response)
     assert isinstance(recipe, Recipe)
@@ -89,7 +90,10 @@ def fit_moving(
     times, y = as_times(table[time][np.asarray(design.used)], repr(time)), family.encode(design.response)[1]
     rows = SeriesData(np.asarray(design.matrix()), y, design.offset, times, design.index)
     model = SeriesModel(response=design.response.name, order=1, prior=_checked(prior), volatility=volatility)
-    return _fit(replace(model, formula=formula, time=time, recipe=recipe, moving=design.moving), rows, options)
+    spans = tuple(np.ptp(rows.X, axis=0).tolist())
+    return _fit(
+        replace(model, formula=formula, time=time, recipe=recipe, moving=design.moving, spans=spans), rows, options
+    )
 
 
 def _checked(prior: Any) -> SeriesPrior:

@@ -1,5 +1,6 @@
 """From a time series' rows to the standardised model that engines take, and from its draws back."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +12,7 @@ from hsstan.engines.store import Draws
 from hsstan.families import Gaussian
 from hsstan.priors import Horseshoe
 from hsstan.priors.dynamic import DoubleGamma, DynamicHorseshoe
-from hsstan.results.series import SeriesData, SeriesModel
+from hsstan.results.series import SeriesData, SeriesModel, with_intercept
 
 ENDS = ("theta", "states", "log_variances")
 _FIRST_SD = 10.0  # of the first level and slope
@@ -33,14 +34,11 @@ class Standardised:
 
     def rows(self, X: Floats) -> Floats:
         """What multiplies the state, for rows with these columns."""
-        return np.column_stack([np.ones(len(X)), X]) @ self.slopes.T / self.y_scale
+        return with_intercept(X) @ self.slopes.T / self.y_scale
 
     def report(self, rng: np.random.Generator, trace: Trace, stats: dict[str, Floats]) -> Draws:
-        own, (level, phi, sd), effects = (
-            self.series.hierarchy,
-            self.series.processes(trace.theta),
-            self.effects(trace.states),
-        )
+        own, effects = self.series.hierarchy, self.effects(trace.states)
+        level, phi, sd = self.series.processes(trace.theta)
         units = np.abs(np.diagonal(self.series.space.loadings @ self.slopes[:, self.moving]))
         posterior = {
             "beta": effects[..., self.moving],
@@ -59,46 +57,54 @@ class Standardised:
 
 
 def standardise_series(model: SeriesModel, data: SeriesData) -> Standardised:
-    clock, moving, rows = data.clock, np.array(model.moving), np.flatnonzero(data.observed)
-    grid, positions = clock.positions(clock.times), clock.positions(data.times[rows])
-    rows, positions = rows[positions.argsort(kind="stable")], np.sort(positions)
+    rows = np.flatnonzero(data.observed)
+    positions = data.clock.positions(data.times[rows])
+    rows, grid, moving = rows[positions.argsort(kind="stable")], data.clock.grid, np.array(model.moving)
     y, _, y_centre, y_scale = Gaussian().rescale(data.y[rows], data.offset[rows], np.ones(len(rows)))
     if not model.order:  # which shrinks towards zero, not towards the mean
         y, y_centre = y + y_centre / y_scale, 0.0
-    centre, scale, varies = (
-        np.append(0, data.X[rows[0]]),
-        np.ones(len(moving)),
-        np.append(False, ~is_constant(data.X[rows])),
-    )
-    columns = Scaling.of(data.X[rows][:, varies[1:]], np.ones(len(rows)))
-    centre[varies], scale[varies] = columns.centre, columns.scale
 
-    order = np.append(0, 1 + np.argsort(~moving[1:], kind="stable"))
-    slopes, loadings = np.diag(y_scale / scale), np.eye(len(moving))
+    centre, scale = _scaling(data.X[rows], model.spans)
+    entries = np.append(0, 1 + np.argsort(~moving[1:], kind="stable"))  # the term of each entry of the state
+    X = ((with_intercept(data.X[rows]) - centre) / scale)[:, entries]
+    slopes = np.diag(y_scale / scale)
     slopes[1:, 0] = -y_scale * centre[1:] / scale[1:]
+    slopes, loadings = slopes[entries], _loadings(moving, centre / scale)[:, entries]
+    variances = np.append(_FIRST_SD, np.full(len(moving) - 1, model.base_priors.free_scale)) ** 2
+    if model.order == 2:  # the steps are in a second entry, the slope
+        X, slopes = np.pad(X, ((0, 0), (0, 1))), np.pad(slopes, ((0, 1), (0, 0)))
+        loadings, variances = np.eye(2)[1:], variances.repeat(2)
+
+    space = Space(
+        X=np.ascontiguousarray(X),
+        y=y,
+        starts=np.append(np.sort(positions).searchsorted(grid), len(y)),
+        gaps=np.diff(grid, prepend=-1) if model.order else np.ones(len(grid)),
+        loadings=np.ascontiguousarray(loadings),
+        keep=float(model.order > 0),
+        drift=model.order == 2,
+    )
+    shrunk = np.flatnonzero(~np.append(True, model.recipe.free())[entries])
+    hierarchy = _hierarchy(model, shrunk, variances, len(grid), len(y))
+    return Standardised(Series(space, hierarchy), slopes, y_centre, y_scale, moving)
+
+
+def _scaling(X: Floats, spans: Sequence[float]) -> tuple[Floats, Floats]:
+    """The centre and the scale of the intercept and each column."""
+    centre, scale, varies = X[0].copy(), np.array(spans, float) / 2, ~is_constant(X)
+    columns = Scaling.of(X[:, varies], np.ones(len(X)))
+    centre[varies], scale[varies] = columns.centre, columns.scale
+    return np.append(0, centre), np.append(1, scale)
+
+
+def _loadings(moving: Bools, distances: Floats) -> Floats:
+    """The direction of each moving term's steps. ``distances`` are those of the columns' means from zero, in sds."""
+    loadings = np.eye(len(moving))
     if not moving[0]:
         # The columns are centred, so the state's intercept must follow each step for the true one to stay put.
-        loadings[:, 0] = centre / scale
-        loadings /= np.hypot(centre / scale, 1)[:, None]
-    X = ((np.column_stack([np.ones(len(rows)), data.X[rows]]) - centre) / scale)[:, order]
-    slopes, loadings, free = slopes[order], loadings[moving][:, order], np.append(True, model.recipe.free())[order]
-    variances = np.append(_FIRST_SD, np.full(len(moving) - 1, model.base_priors.free_scale)) ** 2
-    if model.order == 2:
-        X, slopes, loadings, variances = (
-            np.pad(X, ((0, 0), (0, 1))),
-            np.pad(slopes, ((0, 1), (0, 0))),
-            np.eye(2)[1:],
-            variances.repeat(2),
-        )
-    gaps = np.diff(grid, prepend=-1) if model.order else np.ones(len(grid))
-    starts, X, loadings = (
-        np.append(positions.searchsorted(grid), len(y)),
-        np.ascontiguousarray(X),
-        np.ascontiguousarray(loadings),
-    )
-    space = Space(X, y, starts, gaps, loadings, float(model.order > 0), model.order == 2)
-    hierarchy = _hierarchy(model, np.flatnonzero(~free), variances, len(grid), len(y))
-    return Standardised(Series(space, hierarchy), slopes, y_centre, y_scale, moving)
+        loadings[:, 0] = distances
+        loadings /= np.hypot(distances, 1)[:, None]
+    return loadings[moving]
 
 
 def _hierarchy(model: SeriesModel, shrunk: Ints, variances: Floats, T: int, n: int) -> Hierarchy:

@@ -16,6 +16,10 @@ from hsstan.priors import BasePriors
 from hsstan.priors.dynamic import SeriesPrior
 
 
+def with_intercept(X: Floats) -> Floats:
+    return np.column_stack([np.ones(len(X)), X])
+
+
 @dataclass(frozen=True)
 class SeriesModel:
     """A trend is an intercept that moves, with no other term."""
@@ -28,6 +32,7 @@ class SeriesModel:
     time: str | None = None
     recipe: Recipe = field(default_factory=lambda: Recipe((), (), {}))
     moving: tuple[bool, ...] = (True,)  # for the intercept and each term
+    spans: tuple[float, ...] = ()  # the range of each column, which a fit to early rows may find constant
     base_priors: BasePriors = field(default_factory=BasePriors)
     missing: str = "error"
     method: str = "auto"

@@ -33,7 +33,11 @@ def write(record: SeriesRecord, path: Path) -> None:
     model = record.model
     ends = {name: ([f"{name}_{axis}" for axis in range(x.ndim)], x) for name, x in record.ends.items()}
     # Parquet keeps an index's type: its time zone, its period or its levels.
-    index = record.index.map(str) if record.index.dtype == object and record.index.nlevels == 1 else record.index
+    index = (
+        record.index.map(str)
+        if record.index.inferred_type.startswith("mixed") and record.index.nlevels == 1
+        else record.index
+    )
     labels = {name: (f"{name}_byte", _to_bytes(own)) for name, own in (("index", index), ("times", record.times))}
     groups = draw_groups(record) | {
         "observed_data": xr.Dataset({"y": ("row", record.y)}),
@@ -59,6 +63,7 @@ def from_file(stored: Stored) -> SeriesRecord:
         "prior": _PRIORS[model["prior"]["name"]](**model["prior"]["options"]),
         "base_priors": BasePriors(**model["base_priors"]),
         "moving": tuple(model["moving"]),
+        "spans": tuple(model["spans"]),
     }
     labels: dict[str, Any] = {
         name: pd.read_parquet(io.BytesIO(constants[name].tobytes())).index for name in ("index", "times")

@@ -9,7 +9,7 @@ from hsstan.arrays import Floats, blocks
 from hsstan.errors import check_level, check_positive
 from hsstan.labels import shortened
 from hsstan.mixing import measure_mixing
-from hsstan.results.series import SeriesRecord
+from hsstan.results.series import SeriesRecord, with_intercept
 from hsstan.results.summary import COLUMNS, describe, interval
 from hsstan.results.text import Account
 
@@ -48,17 +48,18 @@ def effect_table(record: SeriesRecord, level: float) -> pd.DataFrame:
     model, beta, moving = record.model, record.posterior["beta"], np.array(record.model.moving)
     means, spreads = np.zeros((2, *beta.shape[:2], len(moving)))
     means[..., moving], means[..., ~moving] = beta.mean(axis=2), record.posterior.get("constant", 0)
-    # By its sd, an effect would move whenever one outlier was put down to it.
-    spreads[..., moving] = [np.abs(own - np.median(own, axis=1, keepdims=True)).mean(axis=1) for own in beta]
-    X = np.column_stack([np.ones(len(record.X)), record.X])
+    X = with_intercept(record.X)
+    for chain, own in enumerate(beta):
+        # A moving intercept is judged at the columns' means: at zero, it would echo every slope.
+        paths = np.dstack([own @ X[:, moving].mean(axis=0), own[..., 1:]]) if moving[0] else own
+        # By its sd, an effect would move whenever one outlier was put down to it.
+        spreads[chain][:, moving] = np.abs(paths - np.median(paths, axis=1, keepdims=True)).mean(axis=1)
     sd, error = np.append(1, X[:, 1:].std(axis=0)), record.posterior["sigma"][..., None] / len(X) ** 0.5
     moves = spreads * (sd if moving[0] else np.sqrt((X**2).mean(axis=0))) > _MOVES * error
     present = np.abs(means) * sd > _PRESENT * error
     shares = np.array([own.mean(axis=(0, 1)) for own in (~moves & ~present, ~moves & present, moves)])
-    table, mixing = (
-        pd.DataFrame(describe(means, level).T, pd.Index(model.terms, name="term"), COLUMNS),
-        measure_mixing(means),
-    )
+    table = pd.DataFrame(describe(means, level).T, pd.Index(model.terms, name="term"), COLUMNS)
+    mixing = measure_mixing(means)
     table[STATUSES] = shares.T
     return table.assign(status=np.array(STATUSES)[shares.argmax(axis=0)], ess_bulk=mixing.ess_bulk, r_hat=mixing.r_hat)
 
@@ -67,7 +68,7 @@ def change_probabilities(record: SeriesRecord, size: float | None) -> "pd.Series
     if size is not None:
         check_positive("size", size)
     order, trend, clock = record.model.order, record.draws("beta")[..., 0], record.clock
-    gaps, shares = np.diff(clock.positions(clock.times)), np.zeros(trend.shape[1])
+    gaps, shares = np.diff(clock.grid), np.zeros(trend.shape[1])
     limits = _CHANGE[order] * record.draws("sigma") if size is None else np.full(len(trend), size)
     for part in blocks(*trend.shape):
         changes = np.diff(trend[part]) if order else trend[part]

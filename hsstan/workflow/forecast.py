@@ -1,17 +1,20 @@
 """Predictions of a time series, among its fitted times and beyond them."""
 
+import itertools
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from hsstan.arrays import Floats, Ints, blocks
 from hsstan.engines.series.problem import variances_of
-from hsstan.errors import check_choice, check_count, check_level
+from hsstan.errors import InputError, check_choice, check_count, check_level
 from hsstan.models.series_units import standardise_series
-from hsstan.results.series import SeriesRecord
+from hsstan.results.series import SeriesRecord, with_intercept
 from hsstan.results.summary import interval
 
-_MOST_STEPS = 200
+_MOST_TICKS = 10_000
 Part = tuple[Ints, Floats, Floats, Floats]  # rows; their means; and draws of those and of the noise's sd
 
 
@@ -33,13 +36,15 @@ def predict_series(
 
 def _inside(record: SeriesRecord, X: Floats, positions: Floats) -> Iterator[Part]:
     """Between two fitted times, the effects are interpolated."""
-    grid, beta, moving = record.clock.positions(record.clock.times), record.draws("beta"), np.array(record.model.moving)
+    grid, beta, moving = record.clock.grid, record.draws("beta"), np.array(record.model.moving)
     inside = np.flatnonzero((positions >= 0) & (positions <= grid[-1]))
+    if not (record.model.order or np.isin(positions[inside], grid).all()):
+        raise InputError("Spikes say nothing of the times between them. Put such times in y as NaN, or use order=1.")
     for part in blocks(len(inside), beta[:, 0].size):
         rows = inside[part]
         after = grid.searchsorted(positions[rows]).clip(1)
         share = (positions[rows] - grid[after - 1]) / (grid[after] - grid[after - 1])
-        own = np.column_stack([np.ones(len(rows)), X[rows]])
+        own = with_intercept(X[rows])
         draws = (1 - share) * np.vecdot(beta[:, after - 1], own[:, moving]) + share * np.vecdot(
             beta[:, after], own[:, moving]
         )
@@ -55,25 +60,23 @@ def _inside(record: SeriesRecord, X: Floats, positions: Floats) -> Iterator[Part
 
 def _beyond(rng: np.random.Generator, record: SeriesRecord, X: Floats, positions: Floats, end: int) -> Iterator[Part]:
     """Run the prior on from the first time or the last. Its steps have no mean, so that is the path that takes none."""
-    last = record.clock.positions(record.clock.times[-1:])[0]
-    distances = positions - last if end else -positions
-    if not (distances > 0).any():
+    grid = record.clock.grid
+    distances = positions - grid[-1] if end else -positions
+    if not len(rows := np.flatnonzero(distances > 0)):
         return
     found, theta = standardise_series(record.model, record), record.draws("theta")
-    space, state, h = found.series.space, record.draws("states")[:, end].copy(), record.draws("log_variances")[:, end]
-    centre, reached, order = state.mean(axis=0, keepdims=True), 0.0, np.argsort(distances, kind="stable")
-    times, starts = np.unique(distances[order], return_index=True)
-    for distance, rows in zip(times, np.split(order, starts[1:]), strict=True):
-        if distance <= 0:
-            continue
-        # A long wait is taken in typical steps, so that the variances have as long to move as they would with rows.
-        count = min(max(round(distance - reached), 1), _MOST_STEPS)
-        for gap in [(distance - reached) / count] * count:
-            h = found.series.next_log_variances(rng, theta, h)
-            steps = rng.normal(0, np.sqrt(variances_of(h[:, :-1]) * (gap if space.keep else 1)))
-            state, centre = space.keep * state + steps @ space.loadings, space.keep * centre
-            for own in (state, centre) if space.drift else ():
-                own[:, 0] += (gap if end else -gap) * own[:, 1]
-        own, reached = np.column_stack([np.ones(len(rows)), X[rows]]).T, distance
-        noise = found.y_scale * np.sqrt(variances_of(h[:, -1:]))
-        yield rows, (found.effects(centre) @ own)[0], found.effects(state) @ own, noise
+    space, state, h = found.series.space, record.draws("states")[:, end], record.draws("log_variances")[:, end]
+    wanted: dict[Any, Any] = pd.Series(rows).groupby(distances[rows]).indices
+    # The variances change as often as they did in the fit, whichever times are asked for.
+    tick = max(grid[-1] / (len(grid) - 1), distances.max() / max(_MOST_TICKS, len(wanted)))
+    ticks = set(np.arange(0, distances.max(), tick).tolist())
+    centre = state.mean(axis=0, keepdims=True)
+    for reached, distance in itertools.pairwise(sorted({*ticks, *wanted})):
+        h, gap = found.series.next_log_variances(rng, theta, h) if reached in ticks else h, distance - reached
+        steps = rng.normal(0, np.sqrt(variances_of(h[:, :-1]) * (gap if space.keep else 1)))
+        move = found.series.transition(gap if end else -gap).T
+        state, centre = (space.keep * state + steps @ space.loadings) @ move, space.keep * centre @ move
+        if distance in wanted:
+            own, noise = rows[wanted[distance]], found.y_scale * np.sqrt(variances_of(h[:, -1:]))
+            columns = with_intercept(X[own]).T
+            yield own, (found.effects(centre) @ columns)[0], found.effects(state) @ columns, noise

@@ -51,7 +51,7 @@ def leave_future_out(record: SeriesRecord, start: float, refits: int, effort: Ef
     results = map_fits(job, len(held), effort.plan, effort.progress, f"Refitting {len(held)} times", bytes_each=size)
     warn_of_refits([diagnostics for _, diagnostics in results])
     order, rows = np.concatenate(held).argsort(), np.sort(np.concatenate(held))
-    scores, ones, index = Scores.joined([own for own, _ in results]), np.ones(len(rows)), record.index[rows]
+    scores, ones, index = Scores.joined([own for own, _ in results]), np.ones(len(rows)), record.times[rows]
     outcome = Outcome(record.model.response, Gaussian(), math.nan, ones > 0, ones, index, record.y[rows], ones, index)
     return Validation(outcome, Scores(*(values[order] for values in scores)), title="Leave-future-out")
 
@@ -62,7 +62,7 @@ def filter_ahead(rng: np.random.Generator, fit: SeriesRecord, rows: SeriesData) 
     space, X, y = found.series.space, found.rows(rows.X), (rows.y - rows.offset - found.y_centre) / found.y_scale
     chosen, m = np.arange(_PARTICLES) % len(fit.draws("theta")), X.shape[1]
     theta, a, h = fit.draws("theta")[chosen], fit.draws("states")[chosen, 1], fit.draws("log_variances")[chosen, 1]
-    P, now, scores = np.zeros((_PARTICLES, m, m)), fit.clock.positions(fit.clock.times[-1:])[0], np.empty((2, len(y)))
+    P, now, scores = np.zeros((_PARTICLES, m, m)), fit.clock.grid[-1], np.empty((2, len(y)))
     squares = np.einsum("jk,jl->jkl", space.loadings, space.loadings)
     for time in np.unique(positions):
         gap, h, own = (
@@ -70,7 +70,7 @@ def filter_ahead(rng: np.random.Generator, fit: SeriesRecord, rows: SeriesData) 
             found.series.next_log_variances(rng, theta, h),
             positions == time,
         )
-        move, V = np.eye(m) + space.drift * gap * np.eye(m, k=1), variances_of(h)
+        move, V = found.series.transition(gap), variances_of(h)
         a, P = space.keep * a @ move.T, move @ (space.keep * P + np.tensordot(gap * V[:, :-1], squares, 1)) @ move.T
         for row in np.flatnonzero(own):
             logs = _log_normal(y[row] - a @ X[row], P @ X[row] @ X[row] + V[:, -1])

@@ -127,6 +127,17 @@ def test_order_zero_keeps_spikes_and_no_noise_is_no_trouble(rng):
     [
         (pd.Index([1, 3, 5, 9, 11, 13]), [15, 17]),
         (pd.period_range("2020Q1", periods=6, freq="Q"), ["2021Q3", "2021Q4"]),
+        (pd.period_range("2024-01", periods=6, freq="2M"), ["2025-01", "2025-03"]),
+        (pd.bdate_range("2024-12-16", "2024-12-27").drop("2024-12-25"), ["2024-12-30", "2024-12-31"]),
+        (
+            pd.date_range("2024-10-19", "2024-10-26", tz="Europe/London").delete(5),
+            ["2024-10-27 00:00:00+01:00", "2024-10-28 00:00:00+00:00"],
+        ),
+        (
+            pd.to_datetime(["2023-06-30", "2023-07-30", "2023-08-30", "2023-12-30", "2024-01-30"]),
+            ["2024-02-29", "2024-03-30"],
+        ),
+        (pd.to_timedelta([1, 3, 5, 8, 10], "h"), ["0 days 12:00:00", "0 days 14:00:00"]),
         (pd.bdate_range("2024-01-04", periods=7), ["2024-01-15", "2024-01-16"]),
         (pd.date_range("2023-06-30", periods=8, freq="ME").delete(5), ["2024-02-29", "2024-03-31"]),
         (pd.date_range("2023-06-15", periods=8, freq=pd.DateOffset(months=1)).delete(5), ["2024-02-15", "2024-03-15"]),
@@ -148,6 +159,26 @@ def test_a_forecast_widens_and_includes_the_noise():
     )
 
 
+def test_a_band_does_not_depend_on_the_other_times_asked_for():
+    alone, among = (nile().predict(times).iloc[-1] for times in ([1971], 1970 + np.arange(1, 101) / 100))
+    assert among["upper"] - among["lower"] == pytest.approx(alone["upper"] - alone["lower"], rel=0.1)
+
+
+@rough
+def test_a_constant_intercept_does_not_echo_a_slope_far_from_zero():
+    data = economy(120)[:60]  # before the effect of a starts
+    result = fit("y ~ tv(1 + b)", data.assign(b=data.b + 50), time="date", chains=1, draws=150)
+    assert result.summary()["moving"].max() < 0.3
+
+
+def test_a_column_that_starts_late_is_validated_in_any_units():
+    data, options = economy(40), {"time": "date", "prior": hsstan.DoubleGamma(), "chains": 2, "min_ess": 30}
+    first, second = (
+        fit("y ~ tv(a) + b", data.assign(b=data.b * (data.index > 25) * unit), **options) for unit in (1, 2**30)
+    )
+    assert first.loo(refits=1).elpd == pytest.approx(second.loo(refits=1).elpd)
+
+
 @pytest.mark.parametrize("prior", [None, hsstan.DoubleGamma()])
 def test_effects_are_told_apart(prior):
     table, paths = moving(prior).summary(), moving(prior).paths()
@@ -162,6 +193,8 @@ def test_effects_are_told_apart(prior):
     assert_allclose([paths["a", "mean"][:45].mean(), paths["a", "mean"][75:].mean()], [0, 2], atol=0.25)
     new = pd.DataFrame({"a": [1, 0], "b": [0, 2], "c": 0, "d": 0})
     assert_allclose(moving(prior).forecast(new)["mean"], [7, 7], atol=0.5)
+    later = new.set_axis(pd.to_datetime(["2015-01-01", "2020-01-01"]))
+    assert_array_equal(moving(prior).forecast(later), moving(prior).forecast(later.assign(date=later.index)))
     assert_allclose(moving(prior).predict(economy()), moving(prior).predict())
 
 
@@ -226,6 +259,8 @@ def test_plots_show_the_tables():
         ([1, 2, np.inf, 3, 5], {}, "infinite in the rows 2"),
         (["1,5", "2", "3", "4"], {}, "not numbers"),
         (NILE[:4].set_axis(["01/02/2024"] * 4), {}, "pandas.to_datetime"),
+        (NILE[:4].set_axis([202311, 202312, 202401, 202402]), {}, "dates written as numbers"),
+        (NILE[:4].set_axis(["2024-01-01", "2024-01-02", "2024-01-03", ""]), {}, "missing in 1 rows"),
         (NILE[:4].set_axis([1, 2, np.nan, 4]), {}, "missing in 1 rows"),
     ],
 )

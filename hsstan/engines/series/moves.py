@@ -161,16 +161,17 @@ def _carry(
 
     Each time is held with a probability that rises at the knee. That choice is an auxiliary variable.
     """
-    total, product = 0.0, 1.0
+    total, product, holds = 0.0, 1.0, knee < math.inf
     for t in range(len(h)):
-        odds = math.exp((h[t] - knee) / _SOFTNESS)
-        if rng.random() * (1 + odds) > 1:
+        odds = math.exp((h[t] - knee) / _SOFTNESS) if holds else 0.0
+        if holds and rng.random() * (1 + odds) > 1:
             total += log_steps(new, out, t, t + 1) - log_steps(old, h, t, t + 1)
             continue
         (centre, sd), (new_centre, new_sd) = expected(old, h, t), expected(new, out, t)
-        out[t] = new_centre + (h[t] - centre) * new_sd / sd
+        out[t] = new_centre + (h[t] - centre) * (new_sd / sd)
         v[t] = variance(out[t])
-        product *= (1 + odds) / (1 + math.exp((out[t] - knee) / _SOFTNESS))
+        if holds:
+            product *= (1 + odds) / (1 + math.exp((out[t] - knee) / _SOFTNESS))
         if not 1e-100 < product < 1e100:
             total, product = total + math.log(product), 1.0
     return total + math.log(product)

@@ -11,12 +11,24 @@ from hsstan.engines.series.blocks import BUMP, EXCHANGE, REVERSAL
 from hsstan.engines.series.moves import Moves
 from hsstan.engines.series.problem import Hierarchy, Series
 
-# Steps in a process's level and persistence, as quantiles of its log variances: each has a knee, and may have a pivot.
-_LEVEL_KNEES, _PERSISTENCE_KNEES, _PIVOTS = (0, 0.95, 1), (0, 0, 0.6, 0.95, 1), (None, 0.5, 0.8, 0.8, 0.8)
+# A process's steps, in order: the piece of theta, the knee and any pivot, both as quantiles of its log variances.
+# Holding all of them alternates with holding none, since each frees what the other pins.
+_STEPS = (
+    ("level", 0, None),
+    ("persistence", 0, 0.5),
+    ("level", 1, None),
+    ("persistence", 1, 0.8),
+    ("persistence", 0.95, 0.8),
+    ("level", 1, None),
+    ("persistence", 1, 0.8),
+    ("persistence", 1, 0.65),
+    ("persistence", 0, 0.5),
+    ("persistence", 1, 0.9),
+)
 
 
 def plan_passes(own: Hierarchy) -> Ints:
-    passes = [(BUMP, 1), (REVERSAL, 2), (BUMP, 4), (BUMP, 16), (BUMP, 64)] * (own.volatile or not own.gamma)
+    passes = [(REVERSAL, 2), (BUMP, 7), (BUMP, 30)] * (own.volatile or not own.gamma)
     passes += [(EXCHANGE, 3), (EXCHANGE, 10), (EXCHANGE, 30)] * (own.p > 1 and not own.gamma)
     return np.array(passes, int).reshape(-1, 2)
 
@@ -29,10 +41,10 @@ def plan_moves(series: Series, H: Floats) -> tuple[Moves, Moves]:
         if own.gamma:
             processes += [_Move([j]), _Move([j, at["inner"][j]])]
             continue
-        processes += [_Move([j], _height(H[:, j], share)) for share in _LEVEL_KNEES]
-        for share, pivot in zip(_PERSISTENCE_KNEES, _PIVOTS, strict=True) if own.persistent else ():
-            move = _Move([at["persistence"][j]], _height(H[:, j], share))
+        for name, knee, pivot in (step for step in _STEPS if at[step[0]]):
+            move = _Move([at[name][j]], _height(H[:, j], knee))
             processes.append(move if pivot is None else move._replace(pivot=j, height=_height(H[:, j], pivot)))
+    processes.append(_Move(at["noise"]))
     if own.nested:
         processes.append(_Move(at["shared"][:1] + at["level"] + at["inner"]))
     if own.volatile:

@@ -96,6 +96,11 @@ class Series:
             phi[:, -1], sd[:, -1] = np.tanh(theta[:, -2] / 2), np.exp(theta[:, -1])
         return theta[:, : own.p + 1], phi, sd
 
+    def transition(self, gap: float) -> Floats:
+        """The drift of the state over a gap."""
+        m = self.space.X.shape[1]
+        return np.eye(m) + self.space.drift * gap * np.eye(m, k=1)
+
     def next_log_variances(self, rng: np.random.Generator, theta: Floats, h: Floats) -> Floats:
         """One step of the prior, for many draws."""
         level, phi, sd = self.processes(theta)
