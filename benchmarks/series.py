@@ -5,6 +5,7 @@ import statistics
 import tempfile
 import warnings
 from collections.abc import Callable
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -112,7 +113,9 @@ def speed(seeds: int) -> None:
     ):
         engines = {method: _hsstan(y, order, method) for method in ("gibbs", "nuts")}
         engines |= {
-            "nutpie" + ", centred" * centred: _pymc(y, order, centred=centred) for centred in (False, True) if peers
+            "nutpie" + ", centred" * centred: _pymc(y, order, centred=centred)
+            for centred in (False, True)
+            if find_spec("nutpie")
         }
         for name, run in engines.items():
             runs = []

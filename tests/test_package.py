@@ -3,6 +3,8 @@ import subprocess
 import sys
 import zipfile
 
+import pytest
+
 import hsstan
 from tests.support import ROOT, python
 
@@ -26,9 +28,10 @@ def test_the_wheel_fits_outside_the_checkout(tmp_path):
     assert "Converged" in printed
 
 
-def test_the_vignettes_render(tmp_path):
-    subprocess.run([sys.executable, "-W", "error::UserWarning", ROOT / "vignettes" / "render.py", tmp_path], check=True)
-    for name in {script.stem for script in (ROOT / "vignettes").glob("*.py")} - {"render"}:
-        page, figures = (tmp_path / f"{name}.md").read_text(), list(tmp_path.glob(f"{name}*.png"))
-        assert figures
-        assert all(f"]({figure.name})" in page for figure in figures)
+@pytest.mark.parametrize("name", sorted({script.stem for script in (ROOT / "vignettes").glob("*.py")} - {"render"}))
+def test_the_vignettes_render(tmp_path, name):
+    command = [sys.executable, "-W", "error::UserWarning", ROOT / "vignettes" / "render.py", tmp_path, name]
+    subprocess.run(command, check=True)
+    page, figures = (tmp_path / f"{name}.md").read_text(), list(tmp_path.glob("*.png"))
+    assert figures
+    assert all(f"]({figure.name})" in page for figure in figures)

@@ -1,6 +1,6 @@
 """Run every vignette, and write each as a Markdown page with its output and figures.
 
-Usage: ``python vignettes/render.py [FOLDER]``. The default folder is ``build/vignettes``.
+Usage: ``python vignettes/render.py [FOLDER [NAME ...]]``. By default, all of them go to ``build/vignettes``.
 """
 
 import contextlib
@@ -38,7 +38,8 @@ if __name__ == "__main__":
     pages = Path(sys.argv[1]).resolve() if sys.argv[1:] else HERE.parent / "build" / "vignettes"
     pages.mkdir(parents=True, exist_ok=True)
     plt.switch_backend("agg")
-    for vignette in sorted(set(HERE.glob("*.py")) - {Path(__file__).resolve()}):
+    named = [HERE / f"{name}.py" for name in sys.argv[2:]]
+    for vignette in named or sorted(set(HERE.glob("*.py")) - {Path(__file__).resolve()}):
         with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
             page = "\n\n".join(render(vignette, pages)) + "\n"
         (pages / f"{vignette.stem}.md").write_text(page, encoding="utf-8")

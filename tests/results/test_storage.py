@@ -105,6 +105,12 @@ def test_every_format_still_opens(number, printed):
     assert printed in str(fit)
 
 
+def test_a_stored_time_series_still_opens():
+    fit, expected = hsstan.load(STORED / "format_4_series.nc"), pd.read_csv(STORED / "format_4_series.csv")
+    assert_allclose(fit.predict(expected), expected[["mean", "lower", "upper"]], rtol=1e-10)
+    assert str(fit.forecast(expected[["x"]]).index[0]) == "2022Q1"
+
+
 def test_a_wide_fit_loads_and_summarises_in_bounded_memory(base_fit, rng, tmp_path):
     p, record = 2000, base_fit._record
     design = support.design_of("y ~ . - age - sex", support.markers(p=p))
