@@ -76,7 +76,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks.selection", description=__doc__)
     parser.add_argument("--data", type=Path, default=BUNDLED, help="folder of CSV files that are not bundled")
     parser.add_argument("--searches", nargs="*", default=["diabetes64", "sonar"], help="cases for kulprit")
-    parser.add_argument("--validated", nargs="*", default=["diabetes64", "sonar", "riboflavin", "ovarian"])
+    parser.add_argument("--validated", nargs="*", default=["diabetes64", "sonar", "ovarian"])
     parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
     warnings.simplefilter("ignore")
