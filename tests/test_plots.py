@@ -14,7 +14,7 @@ from tests import support
 @pytest.fixture(scope="module")
 def odd_names():
     data = support.markers(p=4).rename(columns={"x1": r"$\oops$", "y": r"$\frac$"})
-    return support.fit(r"`$\frac$` ~ .", data)
+    return support.fit(r"`$\frac$` ~ s(`$\oops$`, k=5) + .", data)
 
 
 @pytest.mark.parametrize("kind", PLOTS)

@@ -11,6 +11,8 @@ from benchmarks.cases import SUITES, load_table
 from hsstan.engines import regression
 from tests.support import SHARED, fit, needs_shared
 
+SLOW = ("strong", "tall_logit", *SUITES["wide"].cases)
+
 
 @needs_shared
 @pytest.mark.parametrize("name", ["diabetes", "sonar", "birthwt"])
@@ -76,7 +78,10 @@ def agreeing_fit(name, method):
 
 @pytest.mark.parametrize(
     "name",
-    [*SUITES["general"].cases, *(pytest.param(name, marks=pytest.mark.calibration) for name in SUITES["wide"].cases)],
+    [
+        pytest.param(name, marks=[pytest.mark.calibration] * (name in SLOW))
+        for name in SUITES["general"].cases + SUITES["wide"].cases
+    ],
 )
 def test_converges_by_default(name):
     table = hsstan.datasets.load(name) if name in hsstan.datasets.names() else load_table(name, SHARED / "data")
