@@ -14,6 +14,7 @@ from hsstan.workflow.scores import Scorer, Scores, k_limit, smooth
 from hsstan.workflow.validation import BLOCK, INTEGRATED, PSIS, REFIT, UNRELIABLE, Outcome, Validation
 
 _MANY, _DOUBTFUL_K = 0.05, 0.5
+_ALONE = 0.4  # a row that alone informs a parameter has log ratios of variance 0.5, and its k can pass by luck
 
 
 class _Estimates:
@@ -21,13 +22,15 @@ class _Estimates:
 
     def __init__(self, parts: Iterable[tuple[Scores, Floats]], method: int) -> None:
         """Each part has the draws' scores for some rows, and the log ratios that take those rows out."""
-        scores, ks = [], []
+        scores, ks, variances = [], [], []
         for draws, log_ratios in parts:
             log_weights, k = smooth(log_ratios)
             scores.append(draws.averaged(log_weights))
             ks.append(k)
+            variances.append(log_ratios.clip(-1e12, 1e12).var(axis=0))
         self.scores, self.k = Scores.joined(scores), np.concatenate(ks)
-        self.methods = np.where(self.k > k_limit(len(log_ratios)), UNRELIABLE, method)
+        alone = (method == PSIS) & (np.concatenate(variances) > _ALONE) & (self.k > _DOUBTFUL_K)
+        self.methods = np.where(alone | (self.k > k_limit(len(log_ratios))), UNRELIABLE, method)
 
     @property
     def doubtful(self) -> Bools:

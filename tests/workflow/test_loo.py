@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import hsstan
-from hsstan.workflow import integrated
-from hsstan.workflow.scores import Scorer, smooth
+from hsstan.workflow import integrated, loo
+from hsstan.workflow.scores import Scorer, Scores, smooth
 from tests.support import fit, held_out_density, markers, mixed_study
 
 
@@ -71,8 +71,8 @@ def test_the_ridge_formula_equals_conditioning(rng, shape):
 
 def test_densities_are_in_the_responses_units_and_the_datas_order(small):
     data = small.assign(x6=small.x6.where(small.index != 3)).set_axis([f"p{row}" for row in range(100)])
-    first = fit("y ~ .", data, missing="drop").loo()
-    second = fit("y ~ .", data.assign(y=1000 * data.y + 1e9)[::-1], missing="drop").loo()
+    first = fit("y ~ .", data, missing="drop", draws=4000).loo()
+    second = fit("y ~ .", data.assign(y=1000 * data.y + 1e9)[::-1], missing="drop", draws=4000).loo()
     assert second.pointwise.index.tolist() == data.index.drop("p3")[::-1].tolist()
     assert_allclose(second.pointwise[::-1] + np.log(1000), first.pointwise, atol=0.1)
 
@@ -86,6 +86,13 @@ def test_a_row_with_a_level_of_its_own_is_refitted(rng):
     assert (unrepaired.methods[39], result.loo().methods[39]) == ("unreliable", "refit")
     assert "UNRELIABLE" in repr(unrepaired)
     assert result.loo().pointwise[39] < unrepaired.pointwise[39] - 20
+
+
+def test_such_a_row_is_caught_whatever_its_draws_make_of_k(rng):
+    log_density = -0.5 * rng.normal(size=(4000, 200)) ** 2
+    found = loo._Estimates([(Scores(log_density, log_density), -log_density)], loo.PSIS)
+    assert (found.k < 0.7).any()
+    assert (found.methods == loo.UNRELIABLE).all()
 
 
 @pytest.mark.filterwarnings("ignore::hsstan.ConvergenceWarning")
