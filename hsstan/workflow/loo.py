@@ -14,7 +14,8 @@ from hsstan.workflow.scores import Scorer, Scores, k_limit, smooth
 from hsstan.workflow.validation import BLOCK, INTEGRATED, PSIS, REFIT, UNRELIABLE, Outcome, Validation
 
 _MANY, _DOUBTFUL_K = 0.05, 0.5
-_ALONE = 0.4  # a row that alone informs a parameter has log ratios of variance 0.5, and its k can pass by luck
+# A row that alone informs a parameter has log ratios of variance 0.5. Its k is 1, but luck can halve the estimate.
+_ALONE, _ALONE_K = 0.4, 0.3
 
 
 class _Estimates:
@@ -29,7 +30,7 @@ class _Estimates:
             ks.append(k)
             variances.append(log_ratios.clip(-1e12, 1e12).var(axis=0))
         self.scores, self.k = Scores.joined(scores), np.concatenate(ks)
-        alone = (method == PSIS) & (np.concatenate(variances) > _ALONE) & (self.k > _DOUBTFUL_K)
+        alone = (method == PSIS) & (np.concatenate(variances) > _ALONE) & (self.k > _ALONE_K)
         self.methods = np.where(alone | (self.k > k_limit(len(log_ratios))), UNRELIABLE, method)
 
     @property
