@@ -74,8 +74,7 @@ class SeriesFit:
 
     def noise(self, *, level: float = 0.9) -> pd.DataFrame:
         """The sd of the noise at each time."""
-        record = self._record
-        draws = record.draws("noise") if record.model.volatility else record.draws("sigma")[:, None]
+        draws = self._record.noise_draws()
         return pd.DataFrame(
             np.broadcast_to(summary.band(draws, level), (len(self.times), 3)), self.times, summary.BAND, copy=True
         )

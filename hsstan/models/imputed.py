@@ -43,7 +43,8 @@ def _screen_table(model: Model, table: Data) -> list[str]:
 
 
 def _pooled(records: Sequence[Record]) -> Record:
-    records = [record.thinned(min(own.n_draws for own in records)) for record in records]
+    fewest = min(record.n_draws for record in records)
+    records = [record.thinned(fewest) for record in records]
     first = records[0]
     # A hard table may have moved to another engine, which has other statistics.
     shared = [name for name in first.stats if all(name in own.stats for own in records)]

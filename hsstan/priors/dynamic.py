@@ -7,8 +7,14 @@ from hsstan.errors import check_positive
 from hsstan.priors.horseshoe import Horseshoe
 
 
+class _PositiveConstants:
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            check_positive(name, value)
+
+
 @dataclass(frozen=True, kw_only=True)
-class DynamicHorseshoe:
+class DynamicHorseshoe(_PositiveConstants):
     """Each step has its own variance, and large ones cluster in time (Kowal, Matteson and Ruppert 2019).
 
     The log variance is an AR(1) with Fisher-Z innovations. Its coefficient phi has ``(phi + 1) / 2 ~ beta(a, b)``.
@@ -19,13 +25,9 @@ class DynamicHorseshoe:
     a: float = 10.0
     b: float = 2.0
 
-    def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            check_positive(name, value)
-
 
 @dataclass(frozen=True, kw_only=True)
-class DoubleGamma:
+class DoubleGamma(_PositiveConstants):
     """A coefficient is a steady random walk, a constant or zero (Bitto and Fruehwirth-Schnatter 2019).
 
     The gamma shape of the variances has the prior ``gamma(shape, rate)``.
@@ -35,10 +37,6 @@ class DoubleGamma:
 
     shape: float = 5.0
     rate: float = 50.0
-
-    def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            check_positive(name, value)
 
 
 SeriesPrior = DynamicHorseshoe | DoubleGamma | Horseshoe

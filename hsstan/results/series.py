@@ -82,6 +82,10 @@ class SeriesRecord(SeriesData):
     diagnostics: Diagnostics
     moments: Moments | None = None
 
+    def noise_draws(self, times: Ints | slice = slice(None)) -> Floats:
+        """Of the noise's sd, with the axes (draw, time). Without volatility, one time stands for all."""
+        return self.draws("noise")[:, times] if self.model.volatility else self.draws("sigma")[:, None]
+
     def draws(self, name: str) -> Floats:
         """With the chains one after another."""
         values = (self.posterior | self.ends)[name]

@@ -50,12 +50,7 @@ def _inside(record: SeriesRecord, X: Floats, positions: Floats) -> Iterator[Part
         )
         if not moving.all():
             draws += record.draws("constant") @ own[:, ~moving].T
-        noise = (
-            record.draws("noise")[:, after - (share < 0.5)]
-            if record.model.volatility
-            else record.draws("sigma")[:, None]
-        )
-        yield rows, draws.mean(axis=0), draws, noise
+        yield rows, draws.mean(axis=0), draws, record.noise_draws(after - (share < 0.5))
 
 
 def _beyond(rng: np.random.Generator, record: SeriesRecord, X: Floats, positions: Floats, end: int) -> Iterator[Part]:
