@@ -97,15 +97,17 @@ def _sweep_cost(n: int, p: int, per_column: int | None, *, binary: bool) -> str:
     from hsstan.models.options import Options
     from hsstan.models.records import specify
     from hsstan.models.standardised import standardise
-    from hsstan.progress import Progress, ignore
+    from hsstan.progress import ignore
 
     rng = np.random.default_rng(0)
     X = rng.normal(size=(n, p)) if per_column is None else _sparse_columns(rng, n, p, per_column * p)
     y = X[:, :10] @ np.linspace(1, 2, 10) + rng.logistic(size=n)
     model, rows = specify(matrix_design(X, y > 0 if binary else y, (), None, "error"), Options(), seed=0)
     tracemalloc.start()
-    gibbs = Gibbs(standardise(model, rows())[0], lambda *_: None, Progress(enabled=False))
-    state = gibbs.start(rng, ignore)
+    gibbs = Gibbs(standardise(model, rows())[0], lambda *_: None)
+    state = gibbs.start(rng)
+    for window in range(gibbs.windows):
+        state = gibbs.adapt(state, window, rng, ignore)[0]
     state.spacing = state.joint_gap * math.ceil(200 / state.joint_gap)  # whole cycles, each with one joint draw
     peak, _ = tracemalloc.get_traced_memory()[1], tracemalloc.stop()
     start = time.process_time()

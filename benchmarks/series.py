@@ -2,11 +2,9 @@
 
 import argparse
 import statistics
-import tempfile
 import warnings
 from collections.abc import Callable
 from importlib.util import find_spec
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -134,7 +132,6 @@ def speed(seeds: int) -> None:
 def gradient(seeds: int) -> None:
     """The difference between a long and a short trajectory leaves out reading and writing."""
     from hsstan.engines.cmdstan.executable import Executable
-    from hsstan.engines.processes import Processes
     from hsstan.engines.series.program import Kalman
     from hsstan.models.series_units import standardise_series
     from hsstan.progress import Progress
@@ -145,8 +142,8 @@ def gradient(seeds: int) -> None:
         data, costs = SeriesData(np.empty((T, 0)), noisy("blocks", 0, T)[1], np.zeros(T), *[pd.RangeIndex(T)] * 2), []
         for order in (1, 2):
             series = standardise_series(SeriesModel("y", order, hsstan.DynamicHorseshoe(), False), data).series
-            with tempfile.TemporaryDirectory() as folder:
-                program, times = Executable(Kalman(series), Path(folder), Processes(), Progress()), []
+            program, times = Executable(Kalman(series)), []
+            with program.ready(Progress()):
                 for steps in (1, 1 + 3_000_000 // T) * seeds:
                     method = ["sample", "num_warmup=0", "num_samples=1", "adapt", "engaged=false", "algorithm=hmc"]
                     method += ["engine=static", f"int_time={steps + 0.5}e-9", "stepsize=1e-9"]

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from hsstan.api.comparison import compare
     from hsstan.api.fit import Fit
     from hsstan.api.loading import load
+    from hsstan.api.many import Fits, fit_many
     from hsstan.api.prior_check import prior_predictive
     from hsstan.api.regression import fit, fit_matrix
     from hsstan.api.selection import VariableSelection
@@ -60,6 +61,7 @@ __all__ = [
     "DynamicFit",
     "DynamicHorseshoe",
     "Fit",
+    "Fits",
     "FunctionalHorseshoe",
     "Gamma",
     "Gaussian",
@@ -86,6 +88,7 @@ __all__ = [
     "compare",
     "datasets",
     "fit",
+    "fit_many",
     "fit_matrix",
     "load",
     "prior_predictive",
@@ -97,6 +100,7 @@ _HOMES = {
     "api.comparison": ("compare",),
     "api.fit": ("Fit",),
     "api.loading": ("load",),
+    "api.many": ("Fits", "fit_many"),
     "api.series": ("DynamicFit", "TrendFit"),
     "api.trend": ("trend_filter",),
     "api.prior_check": ("prior_predictive",),

@@ -21,6 +21,15 @@ def spaced(count: int, most: int) -> Ints:
     return np.arange(min(count, most)) * count // min(count, most)
 
 
+def thinning(count: int, most: int) -> int:
+    """The least power of two whose multiples below ``count`` number at most ``most``.
+
+    >>> thinning(10, 10), thinning(11, 10), thinning(21, 10)
+    (1, 2, 4)
+    """
+    return 2 ** max((count - 1) // most, 0).bit_length()
+
+
 def blocks(count: int, cells_each: int, *, at_least: int = 1) -> Iterator[slice]:
     """Slices that cover ``count`` items, each slice holding a few megabytes of numbers."""
     size = max(at_least, _BLOCK_CELLS // max(cells_each, 1))

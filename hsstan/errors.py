@@ -6,7 +6,9 @@ import numbers
 import sys
 import traceback
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 
 class InputError(ValueError):
@@ -33,8 +35,26 @@ class DataWarning(UserWarning):
     """The fit went ahead, but something in the data deserves a look."""
 
 
+Notice = tuple[str, type[Warning]]
+_collected: ContextVar[list[Notice] | None] = ContextVar("collected", default=None)
+
+
+@contextmanager
+def collected_warnings() -> Iterator[list[Notice]]:
+    """Holds back those of this thread alone, as ``warnings.catch_warnings`` cannot."""
+    notices: list[Notice] = []
+    token = _collected.set(notices)
+    try:
+        yield notices
+    finally:
+        _collected.reset(token)
+
+
 def warn(messages: Iterable[str], category: type[Warning]) -> None:
     """Warn at the user's own line, however deep the call is."""
+    if (collected := _collected.get()) is not None:
+        collected += [(message, category) for message in messages]
+        return
     ours = [
         frame.f_globals.get("__name__", "").startswith("hsstan.") for frame, _ in traceback.walk_stack(sys._getframe())
     ]

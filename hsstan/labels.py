@@ -1,6 +1,9 @@
 """How a value is written when it names a level, a class or a term."""
 
+import hashlib
+import json
 import numbers
+import re
 import unicodedata
 
 
@@ -16,3 +19,14 @@ def label_of(value: object) -> str:
 
 def shortened(text: str, width: int = 40) -> str:
     return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def file_name(key: object) -> str:
+    """A name that any file system takes, and that differs for each key even where case does not count.
+
+    >>> file_name(("IL-6/CRP", 2))
+    'IL-6_CRP_2-47e3d0d6'
+    """
+    parts = list(map(label_of, key if isinstance(key, tuple) else [key]))
+    readable = re.sub(r"[^A-Za-z0-9-]+", "_", "_".join(parts)).strip("_-")[:60]
+    return f"{readable or 'fit'}-{hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:8]}"

@@ -3,15 +3,20 @@
 import math
 import os
 import resource
+import threading
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
+from threadpoolctl import threadpool_limits
 
 from hsstan.errors import InputError
 
 _CGROUPS = Path("/sys/fs/cgroup")
 _MEMBERSHIP = Path("/proc/self/cgroup")
+_BLAS_LOCK = threading.Lock()
+_blas_limits: list[threadpool_limits] = []
 
 
 def _cgroup_settings(name: str, controller: str = "") -> Iterator[list[str]]:
@@ -39,6 +44,21 @@ def allotted_memory() -> int:
     limits = [psutil.virtual_memory().total, *(int(limit) for (limit,) in settings if limit != "max")]
     address_space = resource.getrlimit(resource.RLIMIT_AS)[0]
     return min(limits if address_space == resource.RLIM_INFINITY else [*limits, address_space])
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """The chains have the CPUs, and BLAS rounds differently with each number of threads.
+
+    The limit is the whole process's, so it is lifted only when the last thread that needs it is done.
+    """
+    with _BLAS_LOCK:
+        _blas_limits.append(threadpool_limits(1, "blas"))
+    try:
+        yield
+    finally:
+        with _BLAS_LOCK:
+            _blas_limits.pop().restore_original_limits()
 
 
 def require_memory(size: float, job: str, remedy: str) -> None:

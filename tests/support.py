@@ -128,3 +128,9 @@ def python(code, **options):
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False, **options)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def assert_same_draws(first, second):
+    """To the last bit."""
+    for name in ("posterior", "stats"):
+        np.testing.assert_equal(getattr(first._record, name), getattr(second._record, name))

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from hsstan.api.selection import VariableSelection
+    from hsstan.engines.remote import Executor
+    from hsstan.models.options import RunDir
     from hsstan.workflow.validation import Validation
 
 PLOTS = ("coefficients", "smooths", "shrinkage", "model_size", "ppc", "calibration", "trace")
@@ -137,6 +139,8 @@ class Fit:
         seed: int | None = None,
         cores: int | None = None,
         progress: bool = True,
+        run_dir: "RunDir" = None,
+        executor: "Executor | None" = None,
     ) -> "Validation":
         """Leave-one-out validation by Pareto-smoothed importance sampling. Rows on which that fails are repaired.
 
@@ -144,14 +148,14 @@ class Fit:
         ----------
         refits
             The most refits to spend. Where more rows need one, they share them. 0 only warns.
-        min_ess, seed, cores, progress
+        min_ess, seed, cores, progress, run_dir, executor
             For the refits, as in :func:`hsstan.fit`. The seed is by default the fit's own.
         """
         from hsstan.workflow.holdout import Effort
         from hsstan.workflow.loo import leave_one_out
 
         check_count("refits", refits, 0)
-        effort = Effort.checked(self._record, min_ess, seed, cores, progress)
+        effort = Effort.checked(self._record, locals())
         if (key := (refits, min_ess, effort.plan.seed)) not in self._loos:
             self._loos[key] = leave_one_out(self._record, refits, effort)
         return self._loos[key]
@@ -166,6 +170,8 @@ class Fit:
         seed: int | None = None,
         cores: int | None = None,
         progress: bool = True,
+        run_dir: "RunDir" = None,
+        executor: "Executor | None" = None,
     ) -> "Validation":
         """K-fold cross-validation. Each fold is standardised afresh, and its chains start from this fit.
 
@@ -177,14 +183,14 @@ class Fit:
             A label for each row, or the name of a group in the formula. Rows that share one are held out together.
         folds
             Each row's fold, in place of ``k`` and ``groups``.
-        min_ess, seed, cores, progress
+        min_ess, seed, cores, progress, run_dir, executor
             As in :meth:`loo`.
         """
         from hsstan.workflow.folds import split
         from hsstan.workflow.holdout import Effort
         from hsstan.workflow.kfold import cross_validate
 
-        effort = Effort.checked(self._record, min_ess, seed, cores, progress)
+        effort = Effort.checked(self._record, locals())
         return cross_validate(self._record, split(self._record, k, groups, folds, effort.plan.seed), effort)
 
     def select(
@@ -200,6 +206,8 @@ class Fit:
         seed: int | None = None,
         cores: int | None = None,
         progress: bool = True,
+        run_dir: "RunDir" = None,
+        executor: "Executor | None" = None,
     ) -> "VariableSelection":
         """Find the fewest shrunk terms that predict as well as the whole fit, by projection.
 
@@ -213,7 +221,7 @@ class Fit:
             Repeat the search in each fold. False is much faster, and flatters the submodels.
         tolerance
             A submodel is as good as the whole fit when its elpd is short by no more than this, or one standard error.
-        k, groups, folds, min_ess, seed, cores, progress
+        k, groups, folds, min_ess, seed, cores, progress, run_dir, executor
             As in :meth:`kfold`.
         """
         from hsstan.api.selection import VariableSelection
@@ -225,7 +233,7 @@ class Fit:
         check_size("tolerance", tolerance)
         if not validate and any(option is not None for option in (k, groups, folds)):
             raise InputError("validate=False makes no folds, so leave out k=, groups= and folds=.")
-        effort = Effort.checked(self._record, min_ess, seed, cores, progress)
+        effort = Effort.checked(self._record, locals())
         assigned = split(self._record, k, groups, folds, effort.plan.seed) if validate else None
         return VariableSelection(self._record, select(self._record, max_terms, assigned, effort), tolerance)
 

@@ -8,9 +8,10 @@ from hsstan.api.series import DynamicFit
 from hsstan.design.design import formula_design
 from hsstan.design.imputed import stacked_design
 from hsstan.design.matrix import matrix_design
+from hsstan.engines.remote import Executor
 from hsstan.errors import InputError
 from hsstan.families import Family
-from hsstan.models.options import Options
+from hsstan.models.options import Options, RunDir
 from hsstan.models.regression import fit_design
 from hsstan.models.series import fit_moving
 from hsstan.priors import BasePriors, Prior
@@ -37,6 +38,8 @@ def fit(
     weights: Any = None,
     time: str | None = None,
     volatility: bool = False,
+    run_dir: RunDir = None,
+    executor: Executor | None = None,
 ) -> Fit | DynamicFit:
     """Fit a regression with a horseshoe prior, sampling until it has converged.
 
@@ -85,6 +88,11 @@ def fit(
         ``DynamicHorseshoe()`` (the default), ``DoubleGamma()`` or ``Horseshoe()``, and the result a DynamicFit.
     volatility
         With ``time``, let the size of the noise move too.
+    run_dir
+        A folder for checkpoints. Repeating the call goes on from them, also with more ``draws``, ``min_ess`` or
+        ``chains``, and gives the draws of a run that was never stopped.
+    executor
+        Runs the chains: a ``concurrent.futures`` executor, a Dask client, a submitit executor or the like.
 
     Raises
     ------
@@ -94,9 +102,7 @@ def fit(
     moving, prior = (prior, None) if time is not None else (None, prior)
     if isinstance(prior, DynamicHorseshoe | DoubleGamma) or (volatility and time is None):
         raise InputError("That prior, and volatility=, are for effects that move. Add a tv() term, and give time=.")
-    options = Options(
-        family, prior, base_priors, draws, seed, missing, standardize, method, chains, min_ess, cores, threads, progress
-    )
+    options = Options.of(locals())
     if time is not None:
         return DynamicFit(fit_moving(formula, data, time, weights, moving, volatility, options))
     build = stacked_design if isinstance(data, list | tuple) else formula_design
@@ -124,6 +130,8 @@ def fit_matrix(
     standardize: bool = True,
     progress: bool = True,
     weights: Any = None,
+    run_dir: RunDir = None,
+    executor: Executor | None = None,
 ) -> Fit:
     """:func:`fit` for arrays, with the same options.
 
@@ -140,7 +148,5 @@ def fit_matrix(
     names
         Labels for the columns of an array. By default x0, x1, ...
     """
-    options = Options(
-        family, prior, base_priors, draws, seed, missing, standardize, method, chains, min_ess, cores, threads, progress
-    )
+    options = Options.of(locals())
     return Fit(fit_design(matrix_design(X, y, free, names, missing, weights, grouped), options))

@@ -21,6 +21,8 @@ from hsstan.results.series import SeriesRecord
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from hsstan.engines.remote import Executor
+    from hsstan.models.options import RunDir
     from hsstan.workflow.validation import Validation
 
 MOST_STEPS = 100_000
@@ -88,6 +90,8 @@ class SeriesFit:
         seed: int | None = None,
         cores: int | None = None,
         progress: bool = True,
+        run_dir: "RunDir" = None,
+        executor: "Executor | None" = None,
     ) -> "Validation":
         """Validation that leaves the future out: each later row is predicted from earlier times alone.
 
@@ -97,15 +101,13 @@ class SeriesFit:
             The share of the times that comes before the first prediction.
         refits
             How often the past is refitted. In between, a particle filter takes in each new time.
-        min_ess, seed, cores, progress
+        min_ess, seed, cores, progress, run_dir, executor
             For the refits, as in :func:`hsstan.fit`. The seed is by default the fit's own.
         """
         from hsstan.workflow.future import leave_future_out
         from hsstan.workflow.holdout import Effort
 
-        return leave_future_out(
-            self._record, start, refits, Effort.checked(self._record, min_ess, seed, cores, progress)
-        )
+        return leave_future_out(self._record, start, refits, Effort.checked(self._record, locals()))
 
     def _predict(self, X: Floats, times: pd.Index, kind: str, level: float, seed: int | None) -> Floats:
         from hsstan.workflow.forecast import predict_series

@@ -3,7 +3,8 @@
 from typing import Any
 
 from hsstan.api.series import TrendFit
-from hsstan.models.options import Options
+from hsstan.engines.remote import Executor
+from hsstan.models.options import Options, RunDir
 from hsstan.models.series import fit_trend
 from hsstan.priors.dynamic import SeriesPrior
 
@@ -22,6 +23,8 @@ def trend_filter(
     seed: int | None = None,
     cores: int | None = None,
     progress: bool = True,
+    run_dir: RunDir = None,
+    executor: Executor | None = None,
 ) -> TrendFit:
     """Fit a trend whose differences are shrunk, sampling until it has converged.
 
@@ -37,10 +40,8 @@ def trend_filter(
         A date or a number for each value, in place of the index. Times may be uneven, tied and in any order.
     volatility
         Let the size of the noise move too.
-    method, chains, draws, min_ess, seed, cores, progress
+    method, chains, draws, min_ess, seed, cores, progress, run_dir, executor
         As in :func:`hsstan.fit`.
     """
-    options = Options(
-        draws=draws, seed=seed, method=method, chains=chains, min_ess=min_ess, cores=cores, progress=progress
-    )
+    options = Options.of(locals() | {"prior": None})
     return TrendFit(fit_trend(y, time, order, prior, volatility, options))

@@ -5,16 +5,16 @@ A step for the weight given the coefficients would never leave the spike of a ti
 
 import copy
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from hsstan.arrays import Floats, Ints, blocks
+from hsstan.engines.plan import ROUND
 from hsstan.engines.problem import Coefficients, Problem, Report
-from hsstan.engines.rounds import ROUND
-from hsstan.engines.store import Draws
+from hsstan.engines.sampler import Sampler
+from hsstan.engines.segment import Draws
 from hsstan.priors import FunctionalHorseshoe
 from hsstan.progress import Advance
 
@@ -39,8 +39,9 @@ class State:
     sigma: float
 
 
-class Backfitting:
-    warmup_iterations = 100
+class Backfitting(Sampler[State]):
+    name, state_type = "backfitting", State
+    warmup_iterations, windows = 100, 1
 
     def __init__(self, problem: Problem, prior: FunctionalHorseshoe, report: Report) -> None:
         self._problem, self._prior, self._report, rows = problem, prior, report, problem.rows
@@ -52,17 +53,20 @@ class Backfitting:
         self._information = ((rows.U @ self._rotation) ** 2).sum(axis=0)
         self.batch = next(blocks(ROUND, 2 * problem.X.shape[1])).stop
 
-    def start(self, rng: np.random.Generator, advance: Advance) -> State:
+    def start(self, rng: np.random.Generator) -> State:
         """Some terms start at their own least-squares fits, so that chains differ where terms compete for a signal."""
         problem, rows = self._problem, self._problem.rows
         escapes = rng.choice([0.0, 0.99], len(self._terms))
         curves = [own * term.basis @ (rows.y - rows.offset) for term, own in zip(self._terms, escapes, strict=True)]
         state = State(np.zeros(rows.U.shape[1]), curves, escapes, math.exp(rng.uniform(-2, 0.5)))
         state.theta[0] = problem.intercept_location[0]
+        return state
+
+    def adapt(self, state: State, window: int, rng: np.random.Generator, advance: Advance) -> tuple[State, int]:
         for _ in range(self.warmup_iterations):
             self.sweep(rng, state)
             advance(1)
-        return state
+        return state, self.windows
 
     def advance(self, state: State, iterations: int, rng: np.random.Generator, advance: Advance) -> tuple[State, Draws]:
         state, history = copy.deepcopy(state), []
@@ -78,12 +82,6 @@ class Backfitting:
         precision = (self._lengths / sigma[:, None]) ** 2 * (1 - escape) / (escape + _SPIKE)
         draws = Coefficients(np.array(thetas), beta, precision, {"sigma": sigma})
         return state, self._report(rng, draws, {"diverging": np.zeros(iterations)})
-
-    def with_smaller_step(self, state: State) -> State:
-        raise AssertionError("Gibbs transitions never diverge")
-
-    def is_slow(self, states: Sequence[State]) -> bool:
-        return False
 
     def sweep(self, rng: np.random.Generator, state: State) -> None:
         """Update ``state`` in place."""

@@ -5,9 +5,9 @@ import math
 from hsstan.arrays import Floats
 from hsstan.engines.gaussian import LARGEST_FACTOR
 from hsstan.engines.gibbs.target import FAMILY_CODES
+from hsstan.engines.plan import ROUND, Plan
 from hsstan.engines.problem import Problem
-from hsstan.engines.rounds import ROUND, Plan
-from hsstan.engines.store import most_kept
+from hsstan.engines.segment import most_kept
 from hsstan.errors import InputError
 from hsstan.machine import require_memory
 from hsstan.matrices import CentredSparse, stored_count
@@ -91,6 +91,7 @@ def require_room(problem: Problem, plan: Plan, method: str) -> None:
     # The user's data and their standardised copy, the draws, and each chain's state and running sums.
     numbers = 2.5 * stored_count(problem.X) + 1.2 * stored * (K * p + 12) + plan.chains * (30 * p + 10 * n)
     numbers += (12 + 2 * effects) * plan.chains * plan.most_stored  # these are judged unthinned
+    numbers += at_once * min(ROUND, stored / plan.chains) * K * p  # the rounds under way
     remedy = "Use fewer columns, draws or cores, or ask for more memory."
     if method == "gibbs":
         factor = min(n, p, math.sqrt(stored_count(problem.X)), LARGEST_FACTOR)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from hsstan.arrays import Bools, Floats, Ints
-from hsstan.engines.store import Draws
+from hsstan.engines.segment import Draws
 from hsstan.families import Family, Gaussian, Parameters
 from hsstan.matrices import Centred, CentredSparse, dense_columns, row_blocks, triangle
 from hsstan.priors import BasePriors, Prior

@@ -7,12 +7,15 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import TypeVar
 
 import psutil
 
 T = TypeVar("T")
+_LOCK = threading.Lock()
+_enclosing: ContextVar["Processes | None"] = ContextVar("enclosing", default=None)
 
 
 class CommandFailed(Exception):
@@ -20,11 +23,12 @@ class CommandFailed(Exception):
 
 
 class Processes:
-    """Runs commands from any thread, until it is stopped."""
+    """Runs commands from any thread, until it is stopped. One that is made inside another's job stops with it."""
 
     def __init__(self) -> None:
-        self._running: set[psutil.Popen] = set()
-        self._lock = threading.Lock()
+        enclosing = _enclosing.get()
+        self._lineage: tuple[Processes, ...] = (self, *(enclosing._lineage if enclosing else ()))
+        self._running: set[psutil.Popen] = set()  # of those inside it too
         self._stopped = False
 
     def run(
@@ -36,7 +40,7 @@ class Processes:
         on_line: Callable[[str], None] | None = None,
     ) -> None:
         """Run to the end. If Python is killed outright, the child dies of SIGPIPE at its next line of output."""
-        with self._lock:
+        with _LOCK:
             self.raise_if_stopped()
             process = psutil.Popen(
                 command,
@@ -47,7 +51,8 @@ class Processes:
                 stderr=subprocess.STDOUT,
                 errors="replace",
             )
-            self._running.add(process)
+            for owner in self._lineage:
+                owner._running.add(process)
         tail: collections.deque[str] = collections.deque(maxlen=20)
         with process:
             try:
@@ -59,18 +64,19 @@ class Processes:
                 _kill(process)
                 raise
             finally:
-                with self._lock:
-                    self._running.discard(process)
+                with _LOCK:
+                    for owner in self._lineage:
+                        owner._running.discard(process)
         if process.returncode:
             raise CommandFailed(f"exit status {process.returncode}\n{''.join(tail).rstrip()}")
 
     def raise_if_stopped(self) -> None:
-        if self._stopped:
+        if any(owner._stopped for owner in self._lineage):
             raise CancelledError
 
     def map(self, job: Callable[[int], T], count: int, at_once: int) -> list[T]:
         """``job(0)`` to ``job(count - 1)`` in threads. One failure or an interrupt stops them all."""
-        with ThreadPoolExecutor(at_once) as pool:
+        with ThreadPoolExecutor(at_once, initializer=_enclosing.set, initargs=(self,)) as pool:
             try:
                 futures = [pool.submit(job, index) for index in range(count)]
                 for future in as_completed(futures):
@@ -81,7 +87,7 @@ class Processes:
         return [future.result() for future in futures]
 
     def _stop(self) -> None:
-        with self._lock:
+        with _LOCK:
             self._stopped = True
             for process in self._running:
                 _kill(process)

@@ -2,9 +2,7 @@
 
 import functools
 import math
-import tempfile
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from hsstan.engines.backfitting import Backfitting
@@ -15,13 +13,14 @@ from hsstan.engines.cmdstan.pathfinder import approximate
 from hsstan.engines.cmdstan.programs import Marginal, Program, Regression, regression_code
 from hsstan.engines.coordinates import choose_coordinates
 from hsstan.engines.pilot import Pilot, fit_pilot
+from hsstan.engines.plan import Plan
 from hsstan.engines.problem import Problem
-from hsstan.engines.processes import Processes, unwind_on_sigterm
 from hsstan.engines.report import Conversion, reporter
-from hsstan.engines.rounds import Plan, Run, Sampler, sample
+from hsstan.engines.rounds import Run, sample
+from hsstan.engines.sampler import Sampler
+from hsstan.engines.venue import Venue
 from hsstan.families import Gaussian
 from hsstan.priors import FunctionalHorseshoe
-from hsstan.progress import Progress
 
 # A transition of the marginal program takes about 15 steps, and is worth about three of the other's.
 _MARGINAL_STEPS = 5
@@ -50,16 +49,9 @@ def choose_programs(problem: Problem, pilot: Pilot, grain: int = 0) -> list[tupl
 
 
 def sample_regression(
-    problem: Problem,
-    method: str,
-    conversion: Conversion,
-    terms: Sequence[str],
-    plan: Plan,
-    progress: Progress,
-    processes: Processes | None = None,
+    problem: Problem, method: str, conversion: Conversion, terms: Sequence[str], plan: Plan, venue: Venue
 ) -> Sampled:
-    """``terms`` names each coefficient, for diagnostics. Fits that share ``processes`` stop together."""
-    processes = processes or Processes()
+    """``terms`` names each coefficient, for diagnostics."""
     chosen, code = choose_method(problem, method, plan.threads), regression_code(problem)
 
     def gibbs() -> Sampler[Any]:
@@ -67,27 +59,22 @@ def sample_regression(
             return Backfitting(problem, problem.prior, reporter(problem, conversion))
         from hsstan.engines.gibbs.sampler import Gibbs  # numba takes a moment to load
 
-        return Gibbs(problem, reporter(problem, conversion), progress)
+        return Gibbs(problem, reporter(problem, conversion))
 
     if chosen == "gibbs":
-        return Sampled(sample([gibbs], terms, plan, processes, progress)[0], chosen, code)
+        return Sampled(sample([gibbs], terms, plan, venue)[0], chosen, code)
     pilot, grain = fit_pilot(problem), choose_grain(problem, plan.threads)
-    threads = plan.threads or max(plan.cores // plan.chains, 1)
     report = reporter(problem, conversion, pilot)
-    with unwind_on_sigterm(), tempfile.TemporaryDirectory(prefix="hsstan-") as folder:
-
-        def nuts(program: Program, patience: float) -> Nuts:
-            return Nuts(Executable(program, Path(folder), processes, progress, threads), report, patience)
-
-        if chosen == "pathfinder":
-            program = Regression(problem, pilot, choose_coordinates(problem, pilot)[0], grain)
-            executable = Executable(program, Path(folder), processes, progress, threads)
-            return Sampled(approximate(executable, report, plan, processes, progress), chosen, executable.code)
-        programs = choose_programs(problem, pilot, grain)
-        samplers: list[Callable[[], Sampler[Any]]] = [functools.partial(nuts, *entry) for entry in programs]
-        if method == "auto" and not isinstance(programs[-1][0], Marginal) and gibbs_can_sample(problem):
-            samplers.append(gibbs)
-        run, sampler = sample(samplers, terms, plan, processes, progress)
+    if chosen == "pathfinder":
+        executable = Executable(Regression(problem, pilot, choose_coordinates(problem, pilot)[0], grain))
+        return Sampled(approximate(executable, report, plan, venue), chosen, executable.code)
+    programs = choose_programs(problem, pilot, grain)
+    samplers: list[Callable[[], Sampler[Any]]] = [
+        functools.partial(Nuts, program, report, patience) for program, patience in programs
+    ]
+    if method == "auto" and not isinstance(programs[-1][0], Marginal) and gibbs_can_sample(problem):
+        samplers.append(gibbs)
+    run, sampler = sample(samplers, terms, plan, venue)
     if isinstance(sampler, Nuts):
         return Sampled(run, "nuts", sampler.executable.code)
     return Sampled(run, "gibbs", code)

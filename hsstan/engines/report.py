@@ -8,8 +8,8 @@ import numpy as np
 from hsstan.arrays import Floats
 from hsstan.engines.pilot import Pilot
 from hsstan.engines.problem import Coefficients, Problem, Report
+from hsstan.engines.segment import Draws
 from hsstan.engines.shifts import find_shifts, shift_classes
-from hsstan.engines.store import Draws
 from hsstan.engines.twins import find_twins, rotate_twins
 from hsstan.matrices import column_squares
 

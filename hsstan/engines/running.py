@@ -1,36 +1,56 @@
 """Summaries of every coefficient in memory that does not grow with the number of draws."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from hsstan.arrays import Floats
+from hsstan.arrays import Floats, thinning
 from hsstan.mixing import Moments
 
 _BATCHES = 16
 
 
+@dataclass
 class Running:
-    """One chain's sums over 8 to 16 batches of draws. When they fill up, neighbours merge."""
+    """Sums of one chain's draws from iteration ``first`` on. So far, the chain makes 8 to 16 batches of ``length``."""
 
-    def __init__(self, width: int) -> None:
-        self.count, self.length = 0, 1
-        self.units: Floats | float = 1.0
-        self.sums, self.squares, self.origin = np.zeros((_BATCHES, width)), np.zeros(width), np.zeros(width)
+    first: int
+    count: int
+    length: int
+    units: Floats  # of the sums: in these, squares neither overflow nor vanish unless they are negligible
+    origin: Floats  # squares about zero would lose a small variance
+    sums: Floats  # for each batch that these draws touch
+    squares: Floats
 
-    def add(self, draws: Floats, units: Floats | float = 1.0) -> None:
-        """The sums are kept in ``units``, in which squares neither overflow nor vanish unless they are negligible."""
-        draws, self.units = draws / units, units
-        if not self.count:
-            self.origin[:] = draws[0]  # squares about zero would lose a small variance
-        for draw in draws - self.origin:
-            if self.count == _BATCHES * self.length:
-                for batch in range(_BATCHES // 2):
-                    self.sums[batch] = self.sums[2 * batch] + self.sums[2 * batch + 1]
-                self.sums[_BATCHES // 2 :], self.length = 0, 2 * self.length
-            self.sums[self.count // self.length] += draw
-            self.squares += draw * draw
+    @classmethod
+    def empty(cls, first: int, room: int, width: int, units: Floats) -> Self:
+        length = thinning(first + room, _BATCHES)
+        sums = np.zeros((math.ceil((first + room) / length) - first // length, width))
+        return cls(first, 0, length, units, np.zeros(width), sums, np.zeros(width))
+
+    def add(self, draws: Iterable[Floats]) -> None:
+        for draw in draws:
+            if not self.count:
+                self.origin = draw / self.units
+            departure = draw / self.units - self.origin
+            self.sums[(self.first % self.length + self.count) // self.length] += departure
+            self.squares += departure * departure
             self.count += 1
+
+    def followed_by(self, later: Self) -> Self:
+        """These start the chain. As it grows, neighbouring batches merge."""
+        whole, shift = self.empty(0, self.count + later.count, len(self.origin), self.units), later.origin - self.origin
+        whole.count, whole.origin, length = self.count + later.count, self.origin, whole.length
+        for batch, sums in enumerate(self.sums):
+            whole.sums[batch * self.length // length] += sums
+        for batch, sums in enumerate(later.sums, start=later.first // length):
+            count = min((batch + 1) * length, whole.count) - max(batch * length, later.first)
+            whole.sums[batch] += sums + count * shift
+        whole.squares = self.squares + later.squares + (2 * later.sums.sum(axis=0) + later.count * shift) * shift
+        return whole
 
 
 def pool(chains: Sequence[Running]) -> Moments:

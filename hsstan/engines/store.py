@@ -8,30 +8,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from hsstan.arrays import Floats
+from hsstan.arrays import Floats, thinning
 from hsstan.convergence import Diagnostics, worst_mixing
 from hsstan.engines.running import Running, pool
+from hsstan.engines.segment import Segment, most_kept
 from hsstan.mixing import Mixing, Moments, flat_draws, measure_mixing, slowest
 
-MOST_NUMBERS = 2**28  # stored draws of coefficients, 2.1 GB
-_FEWEST_KEPT = 8
 _SUSPECTS = 64
 _COUNTED = ("diverging", "reached_max_treedepth")
-
-
-@dataclass(frozen=True)
-class Draws:
-    """Some of one chain's draws, which are the first axis. Of ``averaged``, only the means are kept."""
-
-    posterior: dict[str, Floats]
-    stats: dict[str, Floats]
-    averaged: dict[str, Floats] = field(default_factory=dict)
-    units: Floats | float = 1.0  # what standardised values of 1 became, for the intercept and each coefficient
-
-
-def most_kept(chains: int, most: int, width: int) -> int:
-    """How many draws of ``width`` coefficients each chain keeps, where ``most`` are wanted."""
-    return min(most, max(MOST_NUMBERS // max(chains * width, 1), _FEWEST_KEPT))
 
 
 class _Thinned:
@@ -41,24 +25,21 @@ class _Thinned:
         self._most, self._seen, self._lock = most, [0] * chains, threading.Lock()
         self._arrays: dict[str, Floats] = {}
 
-    def _thin(self, iterations: int) -> int:
-        return 2 ** max(math.ceil(iterations / self._most) - 1, 0).bit_length()
-
-    def add(self, chain: int, draws: dict[str, Floats]) -> None:
-        seen = self._seen[chain]
-        self._seen[chain] += len(next(iter(draws.values())))
-        old, thin = self._thin(seen), self._thin(self._seen[chain])
+    def add(self, chain: int, draws: dict[str, Floats], segment: Segment) -> None:
+        seen, self._seen[chain] = segment.first, segment.first + segment.count
+        old, thin = thinning(seen, self._most), thinning(self._seen[chain], self._most)
         for name, values in draws.items():
             with self._lock:  # memory is not taken until it is written
                 if name not in self._arrays:
                     self._arrays[name] = np.empty((len(self._seen), self._most, *values.shape[1:]))
-            stored, kept, new = self._arrays[name][chain], math.ceil(seen / thin), values[-seen % thin :: thin]
+            stored, kept, given = self._arrays[name][chain], math.ceil(seen / thin), segment.thin ** (name == "beta")
+            new = values[-seen % thin // given :: thin // given]
             if thin > old:
                 stored[:kept] = stored[:: thin // old][:kept]
             stored[kept : kept + len(new)] = new
 
     def view(self) -> dict[str, Floats]:
-        kept = math.ceil(self._seen[0] / self._thin(self._seen[0]))
+        kept = math.ceil(self._seen[0] / thinning(self._seen[0], self._most))
         return {name: values[:, :kept] for name, values in self._arrays.items()}
 
     def close(self) -> dict[str, Floats]:
@@ -98,22 +79,20 @@ class Store:
     def iterations(self) -> int:
         return self._totals[0].iterations
 
-    def add(self, chain: int, draws: Draws) -> None:
-        self._posterior.add(chain, draws.posterior)
-        self._stats.add(chain, draws.stats)
-        totals = self._totals[chain]
+    def add(self, chain: int, segment: Segment) -> None:
+        posterior, stats, totals = segment.posterior, segment.stats, self._totals[chain]
+        self._posterior.add(chain, posterior, segment)
+        self._stats.add(chain, stats, segment)
         if self._others:
-            self._others.add(chain, {name: values for name, values in draws.posterior.items() if name != "beta"})
-            linear = [draws.posterior[name] for name in ("intercept", "beta") if name in draws.posterior]
-            flat = np.hstack([values.reshape(len(values), -1) for values in linear])
-            totals.running = totals.running or Running(flat.shape[1])
-            totals.running.add(flat, draws.units)
-        totals.iterations += len(draws.posterior["beta"])
-        for name, values in draws.averaged.items():
-            totals.sums[name] = totals.sums.get(name, 0) + values.sum(axis=0)
-        totals.counts.update({name: int(np.sum(draws.stats.get(name, 0))) for name in _COUNTED})
-        if "energy" in draws.stats:
-            totals.energy.append(draws.stats["energy"])
+            self._others.add(chain, {name: values for name, values in posterior.items() if name != "beta"}, segment)
+            later = segment.running_sums()
+            totals.running = totals.running.followed_by(later) if totals.running else later
+        totals.iterations += segment.count
+        for name, values in segment.sums.items():
+            totals.sums[name] = totals.sums.get(name, 0) + values[0]
+        totals.counts.update({name: int(np.sum(stats.get(name, 0))) for name in _COUNTED})
+        if "energy" in stats:
+            totals.energy.append(stats["energy"])
 
     def close(self) -> tuple[dict[str, Floats], dict[str, Floats]]:
         """The posterior and the sampler's statistics. Nothing can be added or diagnosed after this."""

@@ -8,17 +8,17 @@ import numpy as np
 
 from hsstan.convergence import Diagnostics
 from hsstan.design.scaling import is_constant
-from hsstan.engines.rounds import Plan
-from hsstan.engines.store import most_kept
+from hsstan.engines.plan import Plan
+from hsstan.engines.segment import most_kept
+from hsstan.engines.venue import Venue
 from hsstan.errors import DataWarning, InputError, quoted, warn
 from hsstan.mixing import Moments
 from hsstan.models.refit import Refitter, map_fits, reduced
 from hsstan.models.standardised import require_suitable, screen
-from hsstan.progress import Progress
 from hsstan.results.record import Data, Model, Record
 
 
-def fit_tables(model: Model, stacked: Data, count: int, plan: Plan, progress: Progress) -> Record:
+def fit_tables(model: Model, stacked: Data, count: int, plan: Plan, venue: Venue) -> Record:
     tables = [stacked.take(rows) for rows in np.split(np.arange(len(stacked.y)), count)]
     notes = [note for table in tables for note in _screen_table(model, table)]
     model = replace(model, notes=tuple(dict.fromkeys([*model.notes, *notes])))
@@ -30,7 +30,7 @@ def fit_tables(model: Model, stacked: Data, count: int, plan: Plan, progress: Pr
         return refitter.fit(model, tables[number]).thinned(kept)
 
     size = 8.0 * (width + 12) * (12 * len(tables[0].y) + plan.chains * plan.most_stored)
-    return _pooled(map_fits(job, count, plan, progress, f"Fitting {count} imputed tables", bytes_each=size))
+    return _pooled(map_fits(job, count, plan, venue, f"Fitting {count} imputed tables", bytes_each=size))
 
 
 def _screen_table(model: Model, table: Data) -> list[str]:

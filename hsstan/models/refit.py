@@ -2,27 +2,25 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from hsstan.arrays import Floats, Ints
 from hsstan.design.grouping import GroupRows
 from hsstan.design.numeric import Selection
 from hsstan.design.scaling import is_constant
 from hsstan.engines.choice import choose_method, gibbs_can_sample, require_room
+from hsstan.engines.plan import Plan
 from hsstan.engines.problem import Problem
-from hsstan.engines.processes import Processes, unwind_on_sigterm
 from hsstan.engines.regression import sample_regression
-from hsstan.engines.rounds import Plan
-from hsstan.machine import allotted_memory
+from hsstan.engines.venue import Unfinished, Venue
 from hsstan.mixing import Moments
+from hsstan.models.jobs import map_jobs
 from hsstan.models.records import make_record
 from hsstan.models.smooths import spline_scales
 from hsstan.models.standardised import standardise
 from hsstan.models.units import Units
-from hsstan.progress import Progress
 from hsstan.results.axes import GroupNames
 from hsstan.results.record import Data, Model, Record
 from hsstan.results.rows import effects_at
@@ -59,8 +57,7 @@ class Refitter:
     """Samples the fits of one job. A failure in any job stops them all."""
 
     plan: Plan
-    processes: Processes
-    progress: Progress
+    venue: Venue
 
     def fit(self, model: Model, data: Data, near: Record | None = None) -> Record:
         """Standardised afresh, and started from the draws of ``near``. It has all of the model's terms and levels."""
@@ -72,9 +69,7 @@ class Refitter:
             method = method if method == "gibbs" and gibbs_can_sample(problem) else "auto"
         require_room(problem, self.plan, choose_method(problem, method, self.plan.threads))
         labels = model.family.name_coefficients(own.terms)
-        sampled = sample_regression(
-            problem, method, units.conversion(), labels, self.plan, self.progress, self.processes
-        )
+        sampled = sample_regression(problem, method, units.conversion(), labels, self.plan, self.venue)
         return _widened(make_record(own, data.data, problem, units, sampled), model, columns, self.plan.seed)
 
 
@@ -114,17 +109,20 @@ def _widened(record: Record, model: Model, columns: Ints, seed: int) -> Record:
 
 
 def map_fits(
-    job: Callable[[int, Refitter], T], count: int, plan: Plan, progress: Progress, title: str, *, bytes_each: float
+    job: Callable[[int, Refitter], T], count: int, plan: Plan, venue: Venue, title: str, *, bytes_each: float
 ) -> list[T]:
-    """Each job has its own seed, so the results do not depend on how many run at once."""
-    at_once = max(min(plan.cores, count, int(allotted_memory() / 2 / bytes_each)), 1)
-    seeds, processes = np.random.SeedSequence(plan.seed).generate_state(count), Processes()
-    with unwind_on_sigterm(), threadpool_limits(1, "blas"), progress.task(title, count) as advance:
+    """Each job has its own seed, so the results do not depend on how many run at once, or where."""
+    seeds = np.random.SeedSequence(plan.seed).generate_state(count)
 
-        def run(index: int) -> T:
-            own = replace(plan, seed=int(seeds[index]), cores=plan.cores // at_once)
-            result = job(index, Refitter(own, processes, Progress(enabled=False)))
-            advance(1)
-            return result
+    def run(argument: tuple[int, Venue], cores: int) -> T | Unfinished:
+        number, own = argument
+        try:
+            return job(number, Refitter(replace(plan, seed=int(seeds[number]), cores=cores), own))
+        except Unfinished as waiting:  # a cluster job has its chain of the other fits to run
+            return waiting
 
-        return processes.map(run, count, at_once)
+    arguments = [(number, venue.within(f"fit-{number}")) for number in range(count)]
+    results = map_jobs(run, arguments, plan.cores, venue, title, bytes_each=bytes_each)
+    if waiting := [own for own in results if isinstance(own, Unfinished)]:
+        raise waiting[0]
+    return cast(list[T], results)

@@ -1,10 +1,12 @@
 """Horseshoe regression, from a design to a record."""
 
-from collections.abc import Callable
-from dataclasses import replace
+import copy
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from hsstan.design import screening
 from hsstan.design.design import Design
@@ -12,42 +14,94 @@ from hsstan.design.recipe import Recipe
 from hsstan.engines.choice import choose_method, require_room
 from hsstan.engines.cmdstan.programs import regression_code
 from hsstan.engines.forward import sample_prior
+from hsstan.engines.plan import Plan
 from hsstan.engines.problem import Problem
 from hsstan.engines.regression import Sampled, sample_regression
-from hsstan.engines.rounds import Plan
-from hsstan.errors import ConvergenceWarning, DataWarning, warn
+from hsstan.engines.venue import Venue
+from hsstan.errors import DataWarning, warn
 from hsstan.families import Gaussian
 from hsstan.models.imputed import fit_tables
+from hsstan.models.jobs import carry_out
 from hsstan.models.options import Options
 from hsstan.models.records import make_record, specify
+from hsstan.models.run_folder import Arrays
 from hsstan.models.standardised import require_suitable, screen, standardise
 from hsstan.models.units import Units
-from hsstan.progress import Progress
 from hsstan.results.record import FROM_PRIOR, Data, Model, Record
 from hsstan.results.rows import mean_linear_predictor
 
 
+@dataclass(frozen=True)
+class RegressionJob:
+    model: Model
+    rows: Callable[[], Data]  # builds them anew
+    n_tables: int  # imputed ones, whose rows follow one another
+    kind: ClassVar[str] = "regression"
+
+    def run(self, plan: Plan, venue: Venue) -> Record:
+        if self.n_tables:
+            record = fit_tables(self.model, self.rows(), self.n_tables, plan, venue)
+        else:
+            record = _fit_rows(self.model, self.rows, plan, venue)
+        if not isinstance(self.model.family, Gaussian):
+            return record
+        first = record.parts[0]
+        outliers = screening.outlying_rows(first.y - mean_linear_predictor(first), first.index, self.model.response)
+        warn(outliers, DataWarning)
+        return replace(record, model=replace(record.model, notes=(*record.model.notes, *outliers)))
+
+    def save(self, result: Record, path: Path) -> None:
+        from hsstan.results import storage  # xarray takes a moment to load
+
+        storage.write(result, path)
+
+    def stored(self) -> tuple[dict[str, Any], Arrays]:
+        from hsstan.results import storage
+
+        arrays = {
+            name: x.astype(str) if x.dtype == object else x for name, (_, x) in storage.data_arrays(self.rows()).items()
+        }
+        return storage.model_to_json(self.model) | {"n_tables": self.n_tables}, arrays
+
+    @classmethod
+    def restored(cls, model: dict[str, Any], arrays: Arrays) -> Self:
+        from hsstan.results import storage
+
+        own = storage.model_from_json({name: value for name, value in model.items() if name != "n_tables"})
+        data = storage.data_from(arrays, own)
+        return cls(own, lambda: replace(data, X=copy.deepcopy(data.X)), model["n_tables"])
+
+    def settings(self) -> dict[str, Any]:
+        model, terms = self.model, np.array(self.model.terms, object)
+        return {
+            **{name: getattr(model, name) for name in ("formula", "family", "method", "standardize", "missing")},
+            "terms": model.terms,
+            "free terms": terms[model.recipe.free()].tolist(),
+            "grouped terms": [tuple(terms[bundle]) for bundle in model.recipe.bundles()],
+            "groups": [level for grouping in model.groupings for level in grouping.levels],
+            "the number of imputed tables": self.n_tables,
+            "prior": model.prior,
+            "base_priors": model.base_priors,
+        }
+
+    def columns(self) -> Iterator[tuple[str, np.ndarray]]:
+        data, model = self.rows(), self.model
+        yield from ((repr(model.response), data.y), ("the weights", data.weights), ("the offset", data.offset))
+        for grouping, rows in zip(model.groupings, data.groups, strict=True):
+            yield from ((f"the group {grouping.name!r}", values) for values in (rows.codes, *rows.Z.T))
+        if isinstance(data.X, np.ndarray):
+            yield from zip(map(repr, model.terms), data.X.T, strict=True)
+        else:
+            yield from (("the sparse matrix", values) for values in (data.X.data, data.X.indices, data.X.indptr))
+
+
 def fit_design(design: Design, options: Options) -> Record:
-    plan, progress = options.plan(), Progress(options.progress)
+    plan = options.plan()
     model, rows = specify(design, options, plan.seed)
     notes = screening.constant_columns(design.constant)
     if isinstance(design.recipe, Recipe):
         notes += screening.similar_levels(design.recipe, design.groupings)
-    model = replace(model, notes=tuple(notes))
-    # The chains have the CPUs, and BLAS rounds differently with each number of threads.
-    with threadpool_limits(1, "blas"):
-        if design.n_tables:
-            record = fit_tables(model, rows(), design.n_tables, plan, progress)
-        else:
-            record = _fit_rows(model, rows, plan, progress)
-    if isinstance(model.family, Gaussian):
-        first = record.parts[0]
-        outliers = screening.outlying_rows(first.y - mean_linear_predictor(first), first.index, model.response)
-        warn(outliers, DataWarning)
-        record = replace(record, model=replace(record.model, notes=(*record.model.notes, *outliers)))
-    if not record.diagnostics.converged:
-        warn([record.diagnostics.verdict()], ConvergenceWarning)
-    return record
+    return carry_out(RegressionJob(replace(model, notes=tuple(notes)), rows, design.n_tables), plan, options)
 
 
 def _standardised(model: Model, data: Data) -> tuple[Problem, Units]:
@@ -55,12 +109,12 @@ def _standardised(model: Model, data: Data) -> tuple[Problem, Units]:
     return standardise(model, data)
 
 
-def _fit_rows(model: Model, rows: Callable[[], Data], plan: Plan, progress: Progress) -> Record:
+def _fit_rows(model: Model, rows: Callable[[], Data], plan: Plan, venue: Venue) -> Record:
     problem, units = _standardised(model, rows())
     require_room(problem, plan, choose_method(problem, model.method, plan.threads))
     notes, labels = (*model.notes, *screen(model, problem)), model.family.name_coefficients(model.terms)
     warn(notes, DataWarning)
-    sampled = sample_regression(problem, model.method, units.conversion(), labels, plan, progress)
+    sampled = sample_regression(problem, model.method, units.conversion(), labels, plan, venue)
     problem = replace(problem, X=np.empty((0, 0)))  # frees the standardised columns before their originals are built
     return make_record(replace(model, notes=notes), rows(), problem, units, sampled)
 

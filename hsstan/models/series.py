@@ -1,11 +1,12 @@
 """Trends and moving effects, from a user's data to a record."""
 
-from dataclasses import replace
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from hsstan.design import screening
 from hsstan.design.clock import as_times
@@ -15,17 +16,18 @@ from hsstan.design.recipe import Recipe
 from hsstan.design.response import one_per_row
 from hsstan.design.scaling import is_constant
 from hsstan.design.tables import as_table
-from hsstan.engines.processes import Processes
-from hsstan.engines.rounds import Plan
-from hsstan.engines.store import most_kept
-from hsstan.errors import ConvergenceWarning, DataWarning, InputError, check_choice, check_flag, quoted, warn
+from hsstan.engines.plan import Plan
+from hsstan.engines.segment import most_kept
+from hsstan.engines.venue import Venue
+from hsstan.errors import DataWarning, InputError, check_choice, check_flag, quoted, warn
 from hsstan.families import Gaussian, resolve_family
 from hsstan.machine import require_memory
+from hsstan.models.jobs import carry_out
 from hsstan.models.options import Options
+from hsstan.models.run_folder import Arrays
 from hsstan.models.series_units import ENDS, standardise_series
 from hsstan.priors import BasePriors, Horseshoe
 from hsstan.priors.dynamic import DoubleGamma, DynamicHorseshoe, SeriesPrior
-from hsstan.progress import Progress
 from hsstan.results.series import SeriesData, SeriesModel, SeriesRecord
 
 MOST_MOVING, MOST_TERMS, FEWEST_TIMES = 20, 50, 4
@@ -113,16 +115,47 @@ def _fit(model: SeriesModel, data: SeriesData, options: Options) -> SeriesRecord
         raise InputError(f"{model.response!r} does not vary, so it has no trend to fit. Check the column.")
     plan, base = options.plan(), options.base_priors or BasePriors()
     model = replace(model, base_priors=base, missing=options.missing, method=options.method, seed=int(plan.seed))
-    with threadpool_limits(1, "blas"):
-        record = sample_rows(model, data, plan, Progress(options.progress), Processes())
-    if not record.diagnostics.converged:
-        warn([record.diagnostics.verdict()], ConvergenceWarning)
-    return record
+    return carry_out(SeriesJob(model, data), plan, options)
 
 
-def sample_rows(
-    model: SeriesModel, data: SeriesData, plan: Plan, progress: Progress, processes: Processes
-) -> SeriesRecord:
+@dataclass(frozen=True)
+class SeriesJob:
+    model: SeriesModel
+    data: SeriesData
+    kind: ClassVar[str] = "series"
+
+    def run(self, plan: Plan, venue: Venue) -> SeriesRecord:
+        return sample_rows(self.model, self.data, plan, venue)
+
+    def save(self, result: SeriesRecord, path: Path) -> None:
+        from hsstan.results import series_storage  # xarray takes a moment to load
+
+        series_storage.write(result, path)
+
+    def stored(self) -> tuple[dict[str, Any], Arrays]:
+        from hsstan.results import series_storage
+
+        arrays = {name: values for name, (_, values) in series_storage.data_arrays(self.data).items()}
+        return series_storage.model_to_json(self.model), arrays
+
+    @classmethod
+    def restored(cls, model: dict[str, Any], arrays: Arrays) -> Self:
+        from hsstan.results import series_storage
+
+        return cls(series_storage.model_from_json(model), series_storage.data_from(arrays))
+
+    def settings(self) -> dict[str, Any]:
+        names = ("formula", "time", "order", "prior", "volatility", "method", "missing", "base_priors", "terms")
+        return {name: getattr(self.model, name) for name in names}
+
+    def columns(self) -> Iterator[tuple[str, np.ndarray]]:
+        data = self.data
+        yield from ((repr(self.model.response), data.y), ("the offset", data.offset))
+        yield "the times", np.array(data.times.astype(str), str)
+        yield from zip(map(repr, self.model.terms[1:]), data.X.T, strict=True)
+
+
+def sample_rows(model: SeriesModel, data: SeriesData, plan: Plan, venue: Venue) -> SeriesRecord:
     from hsstan.engines.series.run import sample_series  # numba takes a moment to load
 
     found, times, terms = standardise_series(model, data), data.clock.times, model.labels(moving=True)
@@ -133,7 +166,7 @@ def sample_rows(
     working = min(plan.cores, plan.chains) * width * (len(model.terms) + 2) * 60
     require_memory(8.0 * (1.2 * stored + working), f"Fitting {T:,} times", "Average them over longer periods.")
     labels = [f"{term} at {time}" for time in times.astype(str) for term in terms]
-    run, method, code = sample_series(found.series, model.method, found.report, labels, plan, progress, processes)
+    run, method, code = sample_series(found.series, model.method, found.report, labels, plan, venue)
     return SeriesRecord(
         data.X,
         data.y,

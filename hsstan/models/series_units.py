@@ -7,8 +7,8 @@ import numpy as np
 
 from hsstan.arrays import Bools, Floats, Ints
 from hsstan.design.scaling import Scaling, is_constant
+from hsstan.engines.segment import Draws
 from hsstan.engines.series.problem import Hierarchy, Series, Space, Trace, variances_of
-from hsstan.engines.store import Draws
 from hsstan.families import Gaussian
 from hsstan.priors import Horseshoe
 from hsstan.priors.dynamic import DoubleGamma, DynamicHorseshoe

@@ -1,8 +1,6 @@
 """One netCDF file for any result. ``docs/results.md`` describes the format."""
 
 import json
-import os
-import tempfile
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -10,6 +8,7 @@ from typing import Any, TypeVar
 
 import xarray as xr
 
+from hsstan.archive import replacing
 from hsstan.convergence import Diagnostics
 from hsstan.errors import InputError
 from hsstan.mixing import Moments
@@ -40,12 +39,8 @@ def write_file(
     groups = groups | {"/": xr.Dataset(attrs=attributes)}
     if moments:
         groups["moments"] = xr.Dataset({name: ("coefficient", values) for name, values in vars(moments).items()})
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".hsstan-") as folder:
-        partial = Path(folder, "fit.nc")
+    with replacing(path) as partial:
         xr.DataTree.from_dict(groups).to_netcdf(partial, engine="h5netcdf")
-        with partial.open("rb") as written:
-            os.fsync(written.fileno())
-        partial.replace(path)
 
 
 @dataclass(frozen=True)

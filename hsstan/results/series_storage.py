@@ -15,7 +15,7 @@ from hsstan.priors.dynamic import DoubleGamma, DynamicHorseshoe
 from hsstan.results.axes import Axes
 from hsstan.results.files import Stored, write_file
 from hsstan.results.groups import dataset, stats_dataset
-from hsstan.results.series import SeriesModel, SeriesRecord
+from hsstan.results.series import SeriesData, SeriesModel, SeriesRecord
 
 _PRIORS: dict[str, Any] = {prior.name: prior for prior in (DynamicHorseshoe, DoubleGamma, Horseshoe)}
 
@@ -30,48 +30,59 @@ def draw_groups(record: SeriesRecord) -> dict[str, xr.Dataset]:
 
 
 def write(record: SeriesRecord, path: Path) -> None:
-    model = record.model
     ends = {name: ([f"{name}_{axis}" for axis in range(x.ndim)], x) for name, x in record.ends.items()}
-    # Parquet keeps an index's type: its time zone, its period or its levels.
-    index = (
-        record.index.map(str)
-        if record.index.inferred_type.startswith("mixed") and record.index.nlevels == 1
-        else record.index
-    )
-    labels = {name: (f"{name}_byte", _to_bytes(own)) for name, own in (("index", index), ("times", record.times))}
+    constants = data_arrays(record)
     groups = draw_groups(record) | {
-        "observed_data": xr.Dataset({"y": ("row", record.y)}),
-        "constant_data": xr.Dataset({"X": (("row", "column"), record.X), "offset": ("row", record.offset), **labels}),
+        "observed_data": xr.Dataset({"y": constants.pop("y")}),
+        "constant_data": xr.Dataset(constants),
         "ends": xr.Dataset(ends),
     }
-    described = {field.name: getattr(model, field.name) for field in fields(model)} | {
+    write_file(path, groups, model_to_json(record.model), record.diagnostics, record.moments, "series")
+
+
+def data_arrays(data: SeriesData) -> dict[str, Any]:
+    index = (
+        data.index.map(str) if data.index.inferred_type.startswith("mixed") and data.index.nlevels == 1 else data.index
+    )
+    labels = {name: (f"{name}_byte", _to_bytes(own)) for name, own in (("index", index), ("times", data.times))}
+    return {"y": ("row", data.y), "X": (("row", "column"), data.X), "offset": ("row", data.offset), **labels}
+
+
+def _to_bytes(index: pd.Index) -> np.ndarray:
+    """Parquet keeps an index's type: its time zone, its period or its levels."""
+    return np.frombuffer(pd.DataFrame({"row": np.zeros(len(index), bool)}, index).to_parquet(), np.uint8)
+
+
+def data_from(arrays: dict[str, Any]) -> SeriesData:
+    labels: dict[str, Any] = {
+        name: pd.read_parquet(io.BytesIO(arrays[name].tobytes())).index for name in ("index", "times")
+    }
+    return SeriesData(**arrays | labels)
+
+
+def model_to_json(model: SeriesModel) -> dict[str, Any]:
+    return {field.name: getattr(model, field.name) for field in fields(model)} | {
         "recipe": model.recipe.to_json(),
         "prior": {"name": model.prior.name, "options": asdict(model.prior)},
         "base_priors": asdict(model.base_priors),
     }
-    write_file(path, groups, described, record.diagnostics, record.moments, "series")
 
 
-def _to_bytes(index: pd.Index) -> np.ndarray:
-    return np.frombuffer(pd.DataFrame({"row": np.zeros(len(index), bool)}, index).to_parquet(), np.uint8)
+def model_from_json(stored: dict[str, Any]) -> SeriesModel:
+    restored = {
+        "recipe": Recipe.from_json(stored["recipe"]),
+        "prior": _PRIORS[stored["prior"]["name"]](**stored["prior"]["options"]),
+        "base_priors": BasePriors(**stored["base_priors"]),
+        "moving": tuple(stored["moving"]),
+        "spans": tuple(stored["spans"]),
+    }
+    return SeriesModel(**stored | restored)
 
 
 def from_file(stored: Stored) -> SeriesRecord:
-    model, constants = stored.model, stored.arrays("constant_data")
-    restored = {
-        "recipe": Recipe.from_json(model["recipe"]),
-        "prior": _PRIORS[model["prior"]["name"]](**model["prior"]["options"]),
-        "base_priors": BasePriors(**model["base_priors"]),
-        "moving": tuple(model["moving"]),
-        "spans": tuple(model["spans"]),
-    }
-    labels: dict[str, Any] = {
-        name: pd.read_parquet(io.BytesIO(constants[name].tobytes())).index for name in ("index", "times")
-    }
     return SeriesRecord(
-        **constants | labels,
-        y=stored.arrays("observed_data")["y"],
-        model=SeriesModel(**model | restored),
+        **vars(data_from(stored.arrays("constant_data") | stored.arrays("observed_data"))),
+        model=model_from_json(stored.model),
         posterior=stored.arrays("posterior"),
         stats={name: values.astype(float) for name, values in stored.arrays("sample_stats").items()},
         ends=stored.arrays("ends"),

@@ -22,7 +22,7 @@ _SPARSE_PARTS = ("data", "indices", "indptr")
 
 
 def write(record: Record, path: Path) -> None:
-    constants = _data_arrays(record) | {
+    constants = data_arrays(record) | {
         "sd": ("term", record.sd),
         "shrinkage": (tuple(record.model.axes["beta"]), record.shrinkage),
     }
@@ -30,11 +30,11 @@ def write(record: Record, path: Path) -> None:
         "observed_data": xr.Dataset({"y": constants.pop("y")}),
         "constant_data": xr.Dataset(constants),
     }
-    groups |= {f"table_{number}": xr.Dataset(_data_arrays(table)) for number, table in enumerate(record.tables)}
-    write_file(path, groups, _model_to_json(record.model), record.diagnostics, record.moments)
+    groups |= {f"table_{number}": xr.Dataset(data_arrays(table)) for number, table in enumerate(record.tables)}
+    write_file(path, groups, model_to_json(record.model), record.diagnostics, record.moments)
 
 
-def _data_arrays(data: Data) -> dict[str, Any]:
+def data_arrays(data: Data) -> dict[str, Any]:
     index = data.index.to_numpy() if data.index.dtype.kind in "iu" else np.array([*map(str, data.index)], object)
     arrays: dict[str, Any] = {"offset": ("row", data.offset), "index": ("row", index), "weights": ("row", data.weights)}
     arrays["y"] = ("row", "part")[: data.y.ndim], data.y
@@ -45,22 +45,21 @@ def _data_arrays(data: Data) -> dict[str, Any]:
     return arrays | {f"X_{part}": (f"{part}_entry", getattr(data.X, part)) for part in _SPARSE_PARTS}
 
 
+def data_from(arrays: dict[str, Any], model: Model) -> Data:
+    n, X = len(arrays["offset"]), arrays.get("X")
+    if X is None:
+        X = sparse.csc_array(tuple(arrays[f"X_{part}"] for part in _SPARSE_PARTS), shape=(n, len(model.terms)))
+        X.check_format()  # products do not check their indices
+    groups = tuple(GroupRows(arrays[f"Z_{i}"], arrays[f"level_{i}"]) for i in range(len(model.groupings)))
+    return Data(X, arrays["y"], arrays["offset"], arrays.get("weights", np.ones(n)), groups, pd.Index(arrays["index"]))
+
+
 def from_file(stored: Stored) -> Record:
     """Each format only added to the one before, and what an earlier one lacks has a default."""
-    arrays, model = stored.arrays, _model_from_json(stored.model)
+    arrays, model = stored.arrays, model_from_json(stored.model)
     constants, diagnostics = arrays("constant_data"), stored.diagnostics
-
-    def data(own: dict[str, Any]) -> Data:
-        n, X = len(own["offset"]), own.get("X")
-        if X is None:
-            X = sparse.csc_array(tuple(own[f"X_{part}"] for part in _SPARSE_PARTS), shape=(n, len(constants["sd"])))
-            X.check_format()  # products do not check their indices
-        groups = tuple(GroupRows(own[f"Z_{i}"], own[f"level_{i}"]) for i in range(len(model.groupings)))
-        weights = own.get("weights", np.ones(n))
-        return Data(X, own["y"], own["offset"], weights, groups, pd.Index(own["index"]))
-
     return Record(
-        **vars(data(constants | arrays("observed_data"))),
+        **vars(data_from(constants | arrays("observed_data"), model)),
         model=model,
         sd=constants["sd"],
         posterior=arrays("posterior"),
@@ -68,11 +67,11 @@ def from_file(stored: Stored) -> Record:
         shrinkage=constants["shrinkage"],
         diagnostics=diagnostics,
         moments=stored.moments,
-        tables=tuple(data(arrays(f"table_{number}")) for number in range(len(diagnostics.tables))),
+        tables=tuple(data_from(arrays(f"table_{number}"), model) for number in range(len(diagnostics.tables))),
     )
 
 
-def _model_to_json(model: Model) -> dict[str, Any]:
+def model_to_json(model: Model) -> dict[str, Any]:
     def tagged(value: Family | Prior | None) -> dict[str, Any] | None:
         return None if value is None else {"name": value.name, "options": asdict(value)}
 
@@ -85,7 +84,7 @@ def _model_to_json(model: Model) -> dict[str, Any]:
     }
 
 
-def _model_from_json(stored: dict[str, Any]) -> Model:
+def model_from_json(stored: dict[str, Any]) -> Model:
     family, prior, recipe, columns = (stored[name] for name in ("family", "prior", "recipe", "matrix_columns"))
     restored: dict[str, Any] = {
         "recipe": Recipe.from_json(recipe) if "blocks" in recipe else Selection.from_json(recipe, columns),

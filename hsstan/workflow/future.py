@@ -44,11 +44,12 @@ def leave_future_out(record: SeriesRecord, start: float, refits: int, effort: Ef
 
     def job(number: int, refitter: Refitter) -> tuple[Scores, Diagnostics]:
         past = record.take(np.flatnonzero(positions < spans[number][0]))
-        fit = sample_rows(record.model, past, refitter.plan, refitter.progress, refitter.processes)
+        fit = sample_rows(record.model, past, refitter.plan, refitter.venue)
         return filter_ahead(np.random.default_rng(refitter.plan.seed), fit, record.take(held[number])), fit.diagnostics
 
     size = 3.0 * record.posterior["beta"].nbytes + 32.0 * _PARTICLES * len(record.model.terms) ** 2
-    results = map_fits(job, len(held), effort.plan, effort.progress, f"Refitting {len(held)} times", bytes_each=size)
+    venue = effort.venue(record, held)
+    results = map_fits(job, len(held), effort.plan, venue, f"Refitting {len(held)} times", bytes_each=size)
     warn_of_refits([diagnostics for _, diagnostics in results])
     order, rows = np.concatenate(held).argsort(), np.sort(np.concatenate(held))
     scores, ones, index = Scores.joined([own for own, _ in results]), np.ones(len(rows)), record.times[rows]

@@ -1,8 +1,10 @@
 """Refit without some rows, several times at once."""
 
-from collections.abc import Callable, Sequence
+import hashlib
+import itertools
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -10,13 +12,14 @@ from scipy import sparse
 from hsstan.arrays import Floats, Ints
 from hsstan.convergence import Diagnostics
 from hsstan.design.scaling import is_constant
-from hsstan.engines.rounds import Plan
+from hsstan.engines.journal import RUN_FORMAT, Journal
+from hsstan.engines.plan import Plan
+from hsstan.engines.venue import Venue
 from hsstan.errors import ConvergenceWarning, InputError, quoted, warn
 from hsstan.families import Binomial, Survival
 from hsstan.models.options import Options
 from hsstan.models.refit import Refitter, map_fits
 from hsstan.models.standardised import has_too_much_weight
-from hsstan.progress import Progress
 from hsstan.results.record import Data, Record
 from hsstan.results.series import SeriesRecord
 from hsstan.workflow.folds import Held
@@ -32,17 +35,27 @@ class Effort:
     """How refits are run."""
 
     plan: Plan
-    progress: Progress
+    options: Options
 
     @classmethod
-    def checked(
-        cls, record: Record | SeriesRecord, min_ess: float, seed: int | None, cores: int | None, progress: bool
-    ) -> Self:
+    def checked(cls, record: Record | SeriesRecord, arguments: Mapping[str, Any]) -> Self:
+        """From a call's arguments."""
         if isinstance(record, Record):
             _require_posterior(record)
-        seed = record.model.seed if seed is None else seed
-        options = Options(seed=seed, chains=_CHAINS, min_ess=min_ess, cores=cores, progress=progress)
-        return cls(replace(options.plan(), round=_ROUND), Progress(progress))
+        seed = record.model.seed if arguments["seed"] is None else arguments["seed"]
+        options = Options.of({**arguments, "seed": seed, "chains": _CHAINS})
+        return cls(replace(options.plan(), round=_ROUND), options)
+
+    def venue(self, record: Record | SeriesRecord, rows: Iterable[np.ndarray]) -> Venue:
+        """Checkpoints are filed under all that the refits depend on, so one run folder serves any number of calls."""
+        if not (folder := self.options.folder):
+            return self.options.venue()
+        digest = hashlib.sha256(f"{RUN_FORMAT} {self.plan.seed}".encode())
+        for values in (*(record.posterior[name] for name in sorted(record.posterior)), *rows):
+            digest.update(str(values.shape).encode())
+            digest.update(np.ascontiguousarray(values, float).data)
+        run = digest.hexdigest()[:16]
+        return self.options.venue(Journal(folder.path / "refits" / run, run))
 
 
 def _require_posterior(record: Record) -> None:
@@ -71,18 +84,21 @@ def hold_out(
 
     def run(number: int, refitter: Refitter) -> tuple[T, list[Diagnostics]]:
         fits, (rest, left) = [], _rest(record, held[number])
-        for table in tables:
+        for position, table in enumerate(tables):
             data = replace(table.take(rest), weights=left)
             if has_too_much_weight(table.model, data):  # weights that add up to n do so only roughly in a fold
                 data = replace(data, weights=data.weights / data.weights.mean())
-            fits.append(refitter.fit(table.model, data, near=table))
+            own = replace(refitter, venue=refitter.venue.within(f"table-{position}")) if record.tables else refitter
+            fits.append(own.fit(table.model, data, near=table))
         judged = [own.diagnostics for own in fits]
         rows, weights = held[number]
         return job(fits, [replace(table.take(rows), weights=weights) for table in tables], refitter.plan.seed), judged
 
     size = 4.0 * record.posterior["beta"].nbytes + 100.0 * record.X.size * len(tables) + 1e8
     title = f"Refitting {len(held)} times" + f", for each of {len(tables)} tables" * (len(tables) > 1)
-    results = map_fits(run, len(held), effort.plan, effort.progress, title, bytes_each=size)
+    results = map_fits(
+        run, len(held), effort.plan, effort.venue(record, itertools.chain(*held)), title, bytes_each=size
+    )
     warn_of_refits([own for _, each in results for own in each])
     return [result for result, _ in results]
 

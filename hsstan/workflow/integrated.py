@@ -8,10 +8,10 @@ import math
 
 import numpy as np
 from scipy import linalg
-from threadpoolctl import threadpool_limits
 
 from hsstan.arrays import Floats
 from hsstan.families import Gaussian
+from hsstan.machine import one_blas_thread
 from hsstan.matrices import dense_columns
 from hsstan.models.refit import reduced
 from hsstan.results.record import Record
@@ -41,7 +41,7 @@ def integrated_draws(rng: np.random.Generator, record: Record) -> tuple[Scores, 
     squares = 3 * base.intercept_scale**2 + (intercepts / units.y_scale) ** 2
     intercept_sds = np.sqrt(squares / rng.chisquare(4, len(squares)))
     residuals, variances = np.empty((2, record.n_draws, n))
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         for draw, own in enumerate(np.broadcast_to(y, (record.n_draws, n))):
             _, slab, log_scales = problem.draw_log_scales(rng, start, draw)
             sd = np.full(len(columns), base.free_scale)

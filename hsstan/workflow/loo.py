@@ -6,6 +6,7 @@ import numpy as np
 
 from hsstan.arrays import Bools, Floats, Ints
 from hsstan.errors import ConvergenceWarning, warn
+from hsstan.progress import Progress
 from hsstan.results.record import Data, Record
 from hsstan.workflow.folds import Held
 from hsstan.workflow.holdout import Effort, hold_out
@@ -72,7 +73,7 @@ def _by_importance(
     found = _Estimates(parts, PSIS)
     if not (found.doubtful.any() and can_integrate(table) and (units == table.weights).all()):
         return found
-    with effort.progress.task("Integrating the coefficients out"):
+    with Progress(effort.options.progress).task("Integrating the coefficients out"):
         return _Estimates([integrated_draws(rng, table)], INTEGRATED)
 
 

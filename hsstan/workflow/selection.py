@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from hsstan.arrays import Floats, Ints
 from hsstan.errors import InputError, check_count
+from hsstan.machine import one_blas_thread
 from hsstan.results.record import PROJECTED, Data, Record
 from hsstan.workflow.folds import Held
 from hsstan.workflow.holdout import Effort, hold_out, in_row_order
@@ -40,7 +40,7 @@ def select(record: Record, max_terms: int, held: Sequence[Held] | None, effort: 
     if not terms.labels:
         raise InputError("Every term is free, so there is none to select. Take some out of free().")
     size = min(max_terms, len(terms.labels))
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         ranking = forward_search(record.parts, terms, size, effort.plan.seed)
         if held is None:
             return Curve(terms, ranking, [], *_by_importance(record, outcome, scorer, terms, ranking))

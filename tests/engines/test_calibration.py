@@ -12,11 +12,11 @@ from threadpoolctl import threadpool_limits
 import hsstan
 from hsstan.engines import regression
 from hsstan.engines.cmdstan.programs import Marginal
+from hsstan.engines.plan import Plan
 from hsstan.engines.problem import Group
 from hsstan.engines.report import Conversion
-from hsstan.engines.rounds import Plan
+from hsstan.engines.venue import Venue
 from hsstan.families import Survival
-from hsstan.progress import Progress
 from tests import likelihoods, textbook
 from tests.support import name_of, problem_of
 
@@ -95,7 +95,7 @@ def p_values(family, prior, repeats, method="nuts", spoil=lambda problem: proble
         plan, terms = Plan(chains=1, draws=RANKED * THIN, min_ess=50, seed=len(ranks), cores=1), truth["beta"].ravel()
         with threadpool_limits(1):
             sampled = regression.sample_regression(
-                spoil(problem), method, Conversion(as_drawn), list(map(str, terms)), plan, Progress(enabled=False)
+                spoil(problem), method, Conversion(as_drawn), list(map(str, terms)), plan, Venue()
             )
         kept = [{name: x[0, at] for name, x in sampled.run.posterior.items()} for at in range(0, RANKED * THIN, THIN)]
         table = pd.DataFrame([quantities(problem, draw) for draw in kept])

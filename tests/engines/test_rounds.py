@@ -1,48 +1,12 @@
 """The rules of the rounds, on a sampler whose behaviour is known."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from scipy import signal
 
-from hsstan.engines.processes import Processes
-from hsstan.engines.rounds import Plan, sample
-from hsstan.engines.store import Draws, Store
-from hsstan.progress import Progress
-
-
-@dataclass
-class Autoregression:
-    """A state is (position, chain's own mean, step). Steps above ``safe_step`` diverge once in 100."""
-
-    rho: float = 0.0
-    apart: float = 0.0
-    safe_step: float = 1.0
-    slow: bool = False
-    warmup_iterations, batch = 1, 300
-
-    def start(self, rng, advance):
-        return 0.0, self.apart * rng.normal(), 1.0
-
-    def advance(self, state, iterations, rng, advance):
-        position, mean, step = state
-        x, _ = signal.lfilter([1], [1, -self.rho], rng.normal(size=iterations), zi=[self.rho * position])
-        diverging = (np.arange(iterations) % 100 == 1) * (step > self.safe_step)
-        stats = {"energy": x, "diverging": diverging, "reached_max_treedepth": 0 * x, "step_size": step + 0 * x}
-        return (x[-1], mean, step), Draws({"beta": mean + x[:, None], "intercept": rng.normal(size=iterations)}, stats)
-
-    def with_smaller_step(self, state):
-        return *state[:2], state[2] / 2
-
-    def is_slow(self, states):
-        return self.slow
-
-
-def run(*samplers, **options):
-    plan = Plan(**{"chains": 4, "draws": None, "min_ess": 400, "seed": 1, "cores": 2} | options)
-    return sample([lambda one=one: one for one in samplers], ["x"], plan, Processes(), Progress(enabled=False))
+from hsstan.engines.segment import Draws, Segment
+from hsstan.engines.store import Store
+from tests.toy import Autoregression, run
 
 
 def test_an_easy_posterior_stops_after_one_round():
@@ -97,7 +61,8 @@ def test_thinning_keeps_even_spacing_and_counts_everything():
     for length in (7, 5, 9, 13, 3):
         numbers = np.arange(done, done := done + length, dtype=float)
         stats = {"energy": numbers, "diverging": numbers % 2, "reached_max_treedepth": 0 * numbers}
-        store.add(0, Draws({"beta": numbers[:, None], "intercept": numbers}, stats, {"mean": numbers}))
+        draws = Draws({"beta": numbers[:, None], "intercept": numbers}, stats, {"mean": numbers})
+        store.add(0, Segment.of([draws], done - length, length, chains=1))
     assert store.means()["mean"] == 18
     assert store.diagnose(["x"], 400).divergences == 18
     assert_array_equal(store.close()[0]["intercept"], [np.arange(0, 37, 4)])

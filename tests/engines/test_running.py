@@ -4,15 +4,28 @@ from numpy.testing import assert_allclose
 from scipy import signal
 
 from hsstan.engines.running import Running, pool
-from hsstan.engines.store import Draws, Store
+from hsstan.engines.segment import Draws, Segment
+from hsstan.engines.store import Store
 
 
-def pooled(draws, batch=37):
-    chains = [Running(draws.shape[2]) for _ in draws]
-    for chain, values in zip(chains, draws, strict=True):
-        for start in range(0, len(values), batch):
-            chain.add(values[start : start + batch])
-    return pool(chains)
+def pooled(draws, rounds=37, unit=1.0):
+    def summed(values):
+        whole = None
+        for first in range(0, len(values), rounds):
+            part = values[first : first + rounds]
+            later = Running.empty(first, len(part), draws.shape[2], np.array(unit))
+            later.add(part)
+            whole = whole.followed_by(later) if whole else later
+        return whole
+
+    return pool([summed(values) for values in draws])
+
+
+@pytest.mark.parametrize("rounds", [1, 37, 500])
+def test_rounds_of_any_length_give_the_same_batches(rng, rounds):
+    draws = rng.normal(size=(2, 1100, 3)).cumsum(axis=1)
+    for name, values in vars(pooled(draws, rounds)).items():
+        assert_allclose(values, getattr(pooled(draws, 1100), name))
 
 
 @pytest.mark.parametrize("length", [10, 16, 17, 1000])
@@ -43,23 +56,23 @@ def test_stuck_and_drifting_chains_are_caught(rng):
 
 @pytest.mark.parametrize("unit", [1e-170, 1e170])
 def test_extreme_units_change_nothing(rng, unit):
-    draws, chains = rng.normal([[[0]], [[5]]], size=(2, 100, 3)), [Running(3), Running(3)]
-    for chain, values in zip(chains, draws, strict=True):
-        chain.add(unit * values, unit)
-    assert_allclose(pool(chains).r_hat, pooled(draws).r_hat)
-    assert_allclose(pool(chains).sd / unit, pooled(draws).sd)
+    draws = rng.normal([[[0]], [[5]]], size=(2, 100, 3))
+    assert_allclose(pooled(unit * draws, unit=unit).r_hat, pooled(draws).r_hat)
+    assert_allclose(pooled(unit * draws, unit=unit).sd / unit, pooled(draws).sd)
 
 
 def filled(beta, most):
     store = Store(len(beta), most, beta.shape[2])
     for chain, draws in enumerate(beta):
-        for part in np.array_split(draws, 7):
-            store.add(chain, Draws({"beta": part, "intercept": part[:, 0]}, {"diverging": np.zeros(len(part))}))
+        for rows in np.array_split(np.arange(len(draws)), 27):
+            parts = np.array_split(draws[rows], 3)
+            batches = (Draws({"beta": x, "intercept": x[:, 0]}, {"diverging": np.zeros(len(x))}) for x in parts)
+            store.add(chain, Segment.of(batches, int(rows[0]), len(rows), len(beta)))
     return store
 
 
 def test_a_store_past_its_limit_thins_draws_but_judges_them_all(monkeypatch, rng):
-    monkeypatch.setattr("hsstan.engines.store.MOST_NUMBERS", 4 * 50 * 300)
+    monkeypatch.setattr("hsstan.engines.segment.MOST_NUMBERS", 4 * 50 * 300)
     beta, terms = rng.normal(size=(4, 1000, 300)), [f"x{j}" for j in range(300)]
     assert filled(beta, 2000).diagnose(terms, 400).converged
     beta[2, 1::2, 123] += 1  # only in draws that thinning drops

@@ -100,7 +100,7 @@ def test_nuts_takes_a_sparse_matrix_too():
 def test_running_summaries_stand_in_for_draws_that_do_not_fit(monkeypatch):
     X, y = sparse_study(100, 300, 0.2)
     whole = fit_matrix(X, y, draws=2000)
-    monkeypatch.setattr("hsstan.engines.store.MOST_NUMBERS", 4 * 100 * 300)
+    monkeypatch.setattr("hsstan.engines.segment.MOST_NUMBERS", 4 * 100 * 300)
     thinned = fit_matrix(X, y, draws=2000)
     assert_array_equal(thinned.idata.posterior["beta"], whole.idata.posterior["beta"][:, ::32])
     columns = ["mean", "sd", "shrinkage"]

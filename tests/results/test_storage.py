@@ -40,7 +40,7 @@ def test_a_binary_matrix_fit_comes_back_whole(small, tmp_path):
 @pytest.mark.filterwarnings("ignore::hsstan.DataWarning", "ignore::hsstan.ConvergenceWarning")
 @pytest.mark.parametrize("most_numbers", [2**28, 2000])
 def test_a_sparse_fit_comes_back_whole(monkeypatch, tmp_path, most_numbers):
-    monkeypatch.setattr("hsstan.engines.store.MOST_NUMBERS", most_numbers)
+    monkeypatch.setattr("hsstan.engines.segment.MOST_NUMBERS", most_numbers)
     X, y = support.sparse_study(n=60, p=30, density=0.05)
     options = {"family": hsstan.Bernoulli(link="probit"), "prior": hsstan.R2D2(), "draws": 100, "progress": False}
     fit = hsstan.fit_matrix(X, y > 0, seed=1, **options)

@@ -2,7 +2,8 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -27,6 +28,10 @@ class Guess:
 
 class Runnable(Protocol):
     """A Stan program with its data."""
+
+    @property
+    def name(self) -> str:
+        """Tells it from the other programs that a fit may run."""
 
     @property
     def flags(self) -> tuple[str, ...]:
@@ -56,21 +61,23 @@ def _contiguous(value: Any) -> Any:
 
 
 class Executable:
-    """For a program whose parameters are all unconstrained. Building one compiles the program if need be."""
+    """For a program whose parameters are all unconstrained."""
 
-    def __init__(
-        self, program: Runnable, folder: Path, processes: Processes, progress: Progress, threads: int = 1
-    ) -> None:
-        self.program, self.code, self._threads = program, program.code(), threads if program.flags == THREADED else 1
-        self._binary = build(self.code, program.flags, progress).path
-        self._folder, self._processes = Path(tempfile.mkdtemp(dir=folder)), processes
-        write_json(self._folder / "data.json", program.data())
-        # CmdStan refuses to start if this variable and its argument disagree.
-        self._environment = os.environ | {"STAN_NUM_THREADS": str(self._threads)}
+    def __init__(self, program: Runnable) -> None:
+        self.program, self.code = program, program.code()
         self._guesses = program.guesses()
         self._ends = np.cumsum([guess.mean.size for guess in self._guesses.values()])[:-1]
         self.mean = np.concatenate([guess.mean.ravel() for guess in self._guesses.values()])
         self.sd = np.concatenate([np.broadcast_to(guess.sd, guess.mean.size) for guess in self._guesses.values()])
+
+    @contextmanager
+    def ready(self, progress: Progress, threads: int = 1) -> Iterator[None]:
+        """Compile the program if need be, and write its data. It runs only inside this."""
+        self._binary = build(self.code, self.program.flags, progress).path
+        self._threads = threads if self.program.flags == THREADED else 1
+        with tempfile.TemporaryDirectory(prefix="hsstan-") as self._folder:
+            write_json(Path(self._folder, "data.json"), self.program.data())
+            yield
 
     def dispersed_start(self, rng: np.random.Generator) -> Floats:
         """A point drawn wider than the pilot's posterior."""
@@ -100,8 +107,10 @@ class Executable:
             command = [str(self._binary), *method, "data", "file=../data.json", "init=init.json"]
             command += ["random", f"seed={rng.integers(2**31)}", f"num_threads={self._threads}"]
             command += ["output", "file=draws.csv", f"refresh={refresh}", "sig_figs=7"]
+            # CmdStan refuses to start if this variable and its argument disagree.
+            environment = os.environ | {"STAN_NUM_THREADS": str(self._threads)}
             try:
-                self._processes.run(command, environment=self._environment, folder=folder, on_line=on_line)
+                Processes().run(command, environment=environment, folder=folder, on_line=on_line)
             except (CommandFailed, OSError) as failure:
                 raise SamplingError(
                     "A chain failed. If it was killed, give the job more memory or use fewer cores. "

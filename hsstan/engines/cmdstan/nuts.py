@@ -1,16 +1,18 @@
 """One chain of NUTS, a round at a time. Each round is one CmdStan process."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hsstan.arrays import Floats
-from hsstan.engines.cmdstan.executable import Executable
+from hsstan.engines.cmdstan.executable import Executable, Runnable
+from hsstan.engines.plan import ROUND
 from hsstan.engines.problem import Report
-from hsstan.engines.rounds import ROUND
-from hsstan.engines.store import Draws
-from hsstan.progress import Advance
+from hsstan.engines.sampler import Sampler
+from hsstan.engines.segment import Draws
+from hsstan.progress import Advance, Progress
 
 MAX_DEPTH = 10
 # Warm-up iterations: to reach the posterior, to learn the metric there, and to tune the step under that metric.
@@ -38,32 +40,39 @@ def _longest_trajectories(step_size: float) -> float:
     return float(step_size / length * (0.9 if length < 1.25 else min(length, 1.8)))
 
 
-class Nuts:
-    warmup_iterations = _APPROACH + _METRIC + _STEP
-    batch = ROUND
+class Nuts(Sampler[State]):
+    """The program's coordinates are close to standard already, so one short window corrects the metric.
 
-    def __init__(self, executable: Executable, report: Report, patience: float) -> None:
+    It is repeated while the chain is still on its way. The last window tunes the step.
+    """
+
+    state_type = State
+    warmup_iterations, windows = _APPROACH + _METRIC + _STEP, _MOST_WINDOWS + 1
+
+    def __init__(self, program: Runnable, report: Report, patience: float, batch: int = ROUND) -> None:
         """``patience`` is the number of leapfrog steps a transition beyond which another sampler would be faster."""
-        self.executable, self._report, self._patience = executable, report, patience
+        self.executable, self._report, self._patience = Executable(program), report, patience
+        self.name, self.batch = f"nuts-{program.name}", batch
 
-    def start(self, rng: np.random.Generator, advance: Advance) -> State:
-        """The program's coordinates are close to standard already, so one short window corrects the metric.
+    def ready(self, progress: Progress, threads: int) -> AbstractContextManager[None]:
+        return self.executable.ready(progress, threads)
 
-        It is repeated while the chain is still on its way.
-        """
+    def start(self, rng: np.random.Generator) -> State:
         sd = self.executable.sd
-        state = State(self.executable.dispersed_start(rng), sd**2, 0.7 * len(sd) ** -0.25, 31)
-        for _ in range(_MOST_WINDOWS):
-            state, positions, lp = self._adapt(state, _APPROACH + _METRIC, rng, advance)
-            # So few draws give noisy variances: keep the guess, except where they clearly contradict it.
-            surprise = np.log(positions[_APPROACH:].var(axis=0) / sd**2 + 1e-4)
-            state = replace(state, inverse_metric=sd**2 * np.exp(surprise**3 / (surprise**2 + 0.25)))
-            # A settled log density has an sd of about sqrt(d / 2) in d dimensions.
-            early, late = np.array_split(lp[_APPROACH:], [_METRIC // 4])
-            if abs(early.mean() - late.mean()) < 2.5 * np.sqrt(len(sd) / 2) and surprise.min() > -5:
-                break
-        state = self._adapt(state, _STEP, rng, advance)[0]
-        return replace(state, step_size=_longest_trajectories(state.step_size))
+        return State(self.executable.dispersed_start(rng), sd**2, 0.7 * len(sd) ** -0.25, 31)
+
+    def adapt(self, state: State, window: int, rng: np.random.Generator, advance: Advance) -> tuple[State, int]:
+        if window == _MOST_WINDOWS:
+            state = self._tune_step(state, _STEP, rng, advance)[0]
+            return replace(state, step_size=_longest_trajectories(state.step_size)), self.windows
+        sd, (state, positions, lp) = self.executable.sd, self._tune_step(state, _APPROACH + _METRIC, rng, advance)
+        # So few draws give noisy variances: keep the guess, except where they clearly contradict it.
+        surprise = np.log(positions[_APPROACH:].var(axis=0) / sd**2 + 1e-4)
+        state = replace(state, inverse_metric=sd**2 * np.exp(surprise**3 / (surprise**2 + 0.25)))
+        # A settled log density has an sd of about sqrt(d / 2) in d dimensions.
+        early, late = np.array_split(lp[_APPROACH:], [_METRIC // 4])
+        settled = abs(early.mean() - late.mean()) < 2.5 * np.sqrt(len(sd) / 2) and surprise.min() > -5
+        return state, _MOST_WINDOWS if settled else window + 1
 
     def advance(self, state: State, iterations: int, rng: np.random.Generator, advance: Advance) -> tuple[State, Draws]:
         method = ["num_warmup=0", f"num_samples={iterations}", "adapt", "engaged=false"]
@@ -78,7 +87,7 @@ class Nuts:
     def is_slow(self, states: Sequence[State]) -> bool:
         return bool(np.mean([state.leapfrogs for state in states]) > self._patience)
 
-    def _adapt(
+    def _tune_step(
         self, state: State, iterations: int, rng: np.random.Generator, advance: Advance
     ) -> tuple[State, Floats, Floats]:
         """Tune the step size under a fixed metric. Stan's one metric window ends with the run, and goes unused."""

@@ -132,6 +132,10 @@ class Regression(Program):
     def threaded(self) -> bool:
         return self.grain > 0
 
+    @property
+    def name(self) -> str:
+        return "threaded" if self.threaded else "serial"
+
     def code(self) -> str:
         return regression_code(self.problem, threaded=self.threaded)
 
@@ -202,6 +206,10 @@ class Regression(Program):
 @dataclass(frozen=True)
 class Marginal(Program):
     """``stan/marginal.stan``: Gaussian only, with the coefficients integrated out and drawn afterwards."""
+
+    @property
+    def name(self) -> str:
+        return "marginal"
 
     def code(self) -> str:
         return flatten("marginal.stan", f"priors/{self.problem.prior.folder}")

@@ -5,6 +5,7 @@ import hashlib
 import inspect
 import os
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -12,6 +13,7 @@ import numba
 
 from hsstan.engines.cache import cache_folder
 from hsstan.priors import tables
+from hsstan.progress import Progress
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,9 +29,10 @@ def _folder(package: Path) -> Path:
     return cache_folder() / "kernels" / version.hexdigest()[:20]
 
 
-def is_new(function: Any) -> bool:
-    """Whether this entry has yet to be compiled into this cache."""
-    return not any(_folder(Path(inspect.getfile(function.py_func)).parent).rglob(f"*.{function.__name__}-*.nbc"))
+def compiling(function: Any, what: str, progress: Progress) -> AbstractContextManager[object]:
+    """Explains the wait of an entry's first call, if it has yet to be compiled into this cache."""
+    known = any(_folder(Path(inspect.getfile(function.py_func)).parent).rglob(f"*.{function.__name__}-*.nbc"))
+    return nullcontext() if known else progress.task(f"Compiling {what}, once (under a minute)")
 
 
 def kernel(function: Function) -> Function:

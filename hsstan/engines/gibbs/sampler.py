@@ -3,24 +3,25 @@
 import copy
 import math
 import statistics
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 
 from hsstan.arrays import Floats, blocks
 from hsstan.engines.gaussian import cheapest_kernel, pass_cost
-from hsstan.engines.gibbs.compiled import is_new
+from hsstan.engines.gibbs.compiled import compiling
 from hsstan.engines.gibbs.joint import Joint, joint_directions
 from hsstan.engines.gibbs.setup import build_target, initial_chain, warm_chain
 from hsstan.engines.gibbs.shared import ACCEPTANCE
 from hsstan.engines.gibbs.sweep import Trace, run_sweeps
 from hsstan.engines.gibbs.target import GAUSSIAN, LOGIT, NU, QUANTILE, SCALES, SIGMA, STUDENT_T, Chain, Tuning
 from hsstan.engines.gibbs.tuning import inactive_load, initial_tuning, retune
+from hsstan.engines.plan import ROUND
 from hsstan.engines.problem import Coefficients, Problem, Report
-from hsstan.engines.rounds import ROUND
-from hsstan.engines.store import Draws
+from hsstan.engines.sampler import Sampler
+from hsstan.engines.segment import Draws
 from hsstan.errors import SamplingError
 from hsstan.families import Bernoulli
 from hsstan.progress import Advance, Progress
@@ -41,16 +42,21 @@ class State:
     tuning: Tuning
     joint_steps: Floats
     joint_gap: int  # sweeps between joint draws
+    visits: Floats  # the share of the warm-up's recent draws in which each column stood out
+    spacings: list[int]  # that its windows found
     spacing: int = 1  # sweeps a draw
     sweeps: int = 0
 
 
-class Gibbs:
-    def __init__(self, problem: Problem, report: Report, progress: Progress) -> None:
+class Gibbs(Sampler[State]):
+    name, state_type = "gibbs", State
+
+    def __init__(self, problem: Problem, report: Report) -> None:
         self._problem, self._report = problem, report
         self._windows: Sequence[int] = _WARM_WINDOWS if problem.start else _WINDOWS
         self._spaced: Sequence[int] = _WARM_SPACED_WINDOWS if problem.start else _SPACED_WINDOWS
         self.warmup_iterations = sum(self._windows) + sum(self._spaced)
+        self.windows = len(self._windows) + len(self._spaced)
         self.target, self._X = build_target(problem)
         factors = 1 + len(joint_directions(self.target))
         self.kernel = cheapest_kernel(self._X, factors)
@@ -62,38 +68,38 @@ class Gibbs:
         self._sweep_cost = 3 * pass_cost(self._X) + 90 * p + initial_tuning(self.target).turns * turn
         self._joint_cost = self.kernel.cost(self._X, factors)
         self.batch = next(blocks(ROUND, 2 * p)).stop
-        self._compile(progress)
 
-    def _compile(self, progress: Progress) -> None:
+    @contextmanager
+    def ready(self, progress: Progress, threads: int) -> Iterator[None]:
         """Load the kernels now, so that the wait for their first compile is explained."""
         rng, trace = np.random.default_rng(0), Trace(*np.empty((3, 0, SCALES)))
         arguments = rng, self.target, initial_chain(rng, self.target), initial_tuning(self.target), 0.0, 0, 0, 1, trace
-        with (
-            progress.task("Compiling the Gibbs sampler, once (under a minute)") if is_new(run_sweeps) else nullcontext()
-        ):
+        with compiling(run_sweeps, "the Gibbs sampler", progress):
             run_sweeps(*arguments)
+        yield
 
-    def start(self, rng: np.random.Generator, advance: Advance) -> State:
+    def start(self, rng: np.random.Generator) -> State:
         steps, start = np.full(len(self._joint.directions), 0.2), self._problem.start
         chain = (
             warm_chain(rng, self.target, self._X, self._problem, start) if start else initial_chain(rng, self.target)
         )
-        state = State(chain, initial_tuning(self.target), steps, self._joint_gap(0.0))
-        visits, spacings = np.zeros(len(state.chain.beta)), []
-        for window, length in enumerate([*self._windows, *self._spaced], start=1):
-            watched, history = np.argsort(-visits * self.target.shrunk, kind="stable")[:_WATCHED], []
-            visits, gain = visits / 2, 0.7 / (window**2 * state.spacing**0.5)
-            for part in blocks(length, len(visits)):
-                trace = self._run(state, part.stop - part.start, rng, advance, gain)
-                visits += (trace.beta**2 * state.tuning.information > _STANDS_OUT).sum(axis=0) / (2 * length)
-                history.append(np.hstack([trace.log_scales, trace.beta[:, watched]]))
-            weights = self._row_weights(state.chain, np.vstack(history)[length // 2 :, SIGMA].mean())
-            state.tuning = retune(state.tuning, self.target, self._X, *weights, trace.variance[-1], visits)
-            state.joint_gap = self._joint_gap(inactive_load(state.tuning, self.target, trace.variance[-1]))
-            if window >= len(self._windows):
-                spacings.append(self._spacing(state, np.vstack(history)))
-                state.spacing = statistics.median_low(spacings)  # one window may catch a rare excursion
-        return state
+        return State(chain, initial_tuning(self.target), steps, self._joint_gap(0.0), np.zeros(len(chain.beta)), [])
+
+    def adapt(self, state: State, window: int, rng: np.random.Generator, advance: Advance) -> tuple[State, int]:
+        length, done = [*self._windows, *self._spaced][window], window + 1
+        watched, history = np.argsort(-state.visits * self.target.shrunk, kind="stable")[:_WATCHED], []
+        state.visits, gain = state.visits / 2, 0.7 / (done**2 * state.spacing**0.5)
+        for part in blocks(length, len(state.visits)):
+            trace = self._run(state, part.stop - part.start, rng, advance, gain)
+            state.visits += (trace.beta**2 * state.tuning.information > _STANDS_OUT).sum(axis=0) / (2 * length)
+            history.append(np.hstack([trace.log_scales, trace.beta[:, watched]]))
+        weights = self._row_weights(state.chain, np.vstack(history)[length // 2 :, SIGMA].mean())
+        state.tuning = retune(state.tuning, self.target, self._X, *weights, trace.variance[-1], state.visits)
+        state.joint_gap = self._joint_gap(inactive_load(state.tuning, self.target, trace.variance[-1]))
+        if done >= len(self._windows):
+            state.spacings.append(self._spacing(state, np.vstack(history)))
+            state.spacing = statistics.median_low(state.spacings)  # one window may catch a rare excursion
+        return state, done
 
     def advance(self, state: State, iterations: int, rng: np.random.Generator, advance: Advance) -> tuple[State, Draws]:
         state, problem = copy.deepcopy(state), self._problem
@@ -105,12 +111,6 @@ class Gibbs:
         scales = {name: np.exp(logs[name]) for name in problem.scale_names}
         draws = Coefficients(theta, trace.beta.compress(shrunk, axis=1), precision, scales)
         return state, self._report(rng, draws, {"diverging": np.zeros(iterations)})
-
-    def with_smaller_step(self, state: State) -> State:
-        raise AssertionError("Gibbs transitions never diverge")
-
-    def is_slow(self, states: Sequence[State]) -> bool:
-        return False
 
     def _run(self, state: State, draws: int, rng: np.random.Generator, advance: Advance, gain: float) -> Trace:
         """Update ``state`` in place."""

@@ -2,21 +2,22 @@
 
 import copy
 import math
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 
 from hsstan.arrays import blocks
-from hsstan.engines.gibbs.compiled import is_new
+from hsstan.engines.gibbs.compiled import compiling
+from hsstan.engines.plan import ROUND
 from hsstan.engines.problem import Report
-from hsstan.engines.rounds import ROUND
+from hsstan.engines.sampler import Sampler
+from hsstan.engines.segment import Draws
 from hsstan.engines.series.moves import Chain
 from hsstan.engines.series.plan import plan_moves, plan_passes
 from hsstan.engines.series.problem import Series, Trace, variances_of
 from hsstan.engines.series.sweep import Tuning, run_sweeps
-from hsstan.engines.store import Draws
 from hsstan.errors import SamplingError
 from hsstan.progress import Advance, Progress, ignore
 
@@ -30,38 +31,36 @@ _CELLS = 20_000  # of the state in one call, after which the bar moves and Ctrl-
 class State:
     chain: Chain
     tuning: Tuning
-    spacing: int
 
 
-class Gibbs:
-    warmup_iterations = sum(_WINDOWS)
+class Gibbs(Sampler[State]):
+    name, state_type = "gibbs", State
+    warmup_iterations, windows = sum(_WINDOWS), len(_WINDOWS)
 
-    def __init__(self, series: Series, report: Report, progress: Progress) -> None:
-        self._series, self._report = series, report
+    def __init__(self, series: Series, report: Report) -> None:
+        self._series, self._report, self._spacing = series, report, _SPACING[series.hierarchy.p > 1]
         self.batch = next(blocks(ROUND, self._series.cells // 4)).stop
-        with (
-            progress.task("Compiling the time series sampler, once (under a minute)")
-            if is_new(run_sweeps)
-            else nullcontext()
-        ):
-            self._run(self._initial(rng := np.random.default_rng(0)), 1, rng, ignore, 0.0)
 
-    def _initial(self, rng: np.random.Generator) -> State:
+    @contextmanager
+    def ready(self, progress: Progress, threads: int) -> Iterator[None]:
+        with compiling(run_sweeps, "the time series sampler", progress):
+            self._run(self.start(rng := np.random.default_rng(0)), 1, rng, ignore, 0.0)
+        yield
+
+    def start(self, rng: np.random.Generator) -> State:
         series, (mean, sd), p = self._series, self._series.guess, self._series.hierarchy.p
         theta = mean + sd * rng.uniform(-2, 2, len(mean))
         H = np.repeat(theta[: p + 1, None], series.n_times, axis=1)
         chain = Chain(theta, H, variances_of(H), np.zeros((series.n_times, series.space.X.shape[1])))
-        passes, spacing = plan_passes(series.hierarchy), _SPACING[p > 1]
-        return State(chain, Tuning(passes, np.ones((len(passes), p + 1)), *plan_moves(series, H[None])), spacing)
+        passes = plan_passes(series.hierarchy)
+        return State(chain, Tuning(passes, np.ones((len(passes), p + 1)), *plan_moves(series, H[None])))
 
-    def start(self, rng: np.random.Generator, advance: Advance) -> State:
-        state = self._initial(rng)
-        for window, length in enumerate(_WINDOWS, start=1):
-            for part in blocks(length, self._series.cells):
-                H = self._run(state, part.stop - part.start, rng, advance, 0.6 / window).log_variances
-            planned = plan_moves(self._series, H)[0]
-            state.tuning = state.tuning._replace(processes=planned._replace(sizes=state.tuning.processes.sizes))
-        return state
+    def adapt(self, state: State, window: int, rng: np.random.Generator, advance: Advance) -> tuple[State, int]:
+        for part in blocks(_WINDOWS[window], self._series.cells):
+            H = self._run(state, part.stop - part.start, rng, advance, 0.6 / (window + 1)).log_variances
+        planned = plan_moves(self._series, H)[0]
+        state.tuning = state.tuning._replace(processes=planned._replace(sizes=state.tuning.processes.sizes))
+        return state, window + 1
 
     def advance(self, state: State, iterations: int, rng: np.random.Generator, advance: Advance) -> tuple[State, Draws]:
         state = copy.deepcopy(state)
@@ -69,22 +68,16 @@ class Gibbs:
             rng, self._run(state, iterations, rng, advance, 0.0), {"diverging": np.zeros(iterations)}
         )
 
-    def with_smaller_step(self, state: State) -> State:
-        raise AssertionError("Gibbs transitions never diverge")
-
-    def is_slow(self, states: Sequence[State]) -> bool:
-        return False
-
     def _run(self, state: State, draws: int, rng: np.random.Generator, advance: Advance, gain: float) -> Trace:
         """Update ``state`` in place."""
         space, own, chain = self._series.space, self._series.hierarchy, state.chain
         few = own.p + _HELD_CONSTANTS
         leading = space._replace(X=space.X[:, :few].copy(), y=space.y.copy(), loadings=space.loadings[:, :few].copy())
         trace = Trace(*(np.empty((draws, *values.shape)) for values in (chain.theta, chain.H, chain.states)))
-        size = math.ceil(_CELLS / self._series.cells / state.spacing)
+        size = math.ceil(_CELLS / self._series.cells / self._spacing)
         for start in range(0, draws, size):
             part = Trace(*(values[start : start + size] for values in trace))
-            run_sweeps(rng, space, leading, own, chain, state.tuning, gain, state.spacing, part)
+            run_sweeps(rng, space, leading, own, chain, state.tuning, gain, self._spacing, part)
             if not np.isfinite(chain.states).all():
                 raise SamplingError(
                     "A chain's numbers overflowed. Look for a huge gap in time, or a series with no noise."

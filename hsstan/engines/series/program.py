@@ -16,7 +16,7 @@ from hsstan.engines.series.sweep import fill_states
 @dataclass(frozen=True)
 class Kalman:
     series: Series
-    flags = LOOPS
+    name, flags = "kalman", LOOPS
 
     def code(self) -> str:
         space, own = self.series.space, self.series.hierarchy

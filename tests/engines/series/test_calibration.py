@@ -4,17 +4,15 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from hsstan.engines.processes import Processes
-from hsstan.engines.rounds import Plan
+from hsstan.engines.plan import Plan
+from hsstan.engines.segment import Draws
 from hsstan.engines.series.gibbs import Gibbs
 from hsstan.engines.series.moves import Chain
 from hsstan.engines.series.problem import variances_of
 from hsstan.engines.series.run import sample_series
-from hsstan.engines.store import Draws
-from hsstan.progress import Progress, ignore
+from hsstan.engines.venue import Venue
+from hsstan.progress import ignore
 from tests import series as dense
-
-QUIET = Progress(enabled=False)
 
 
 def quantities(series, theta, H, states):
@@ -31,11 +29,14 @@ def quantities(series, theta, H, states):
 def test_sweeps_keep_the_joint_distribution(rng, name, repeats):
     """A Geweke test: a chain that starts at the truth behind its data is exchangeable with it."""
     template, pairs = dense.series_of(rng, name, T=12), []
-    tuned = Gibbs(dense.simulate(rng, template)[3], None, QUIET).start(rng, ignore)
+    sampler = Gibbs(dense.simulate(rng, template)[3], None)
+    tuned = sampler.start(rng)
+    for window in range(sampler.windows):
+        tuned = sampler.adapt(tuned, window, rng, ignore)[0]
     for theta, H, states, series in (dense.simulate(rng, template) for _ in range(repeats)):
         before = quantities(series, theta[None], H[None], states[None])
         tuned.chain = Chain(theta, H, variances_of(H), states)
-        trace = Gibbs(series, lambda _, trace, __: trace, QUIET).advance(tuned, 5, rng, ignore)[1]
+        trace = Gibbs(series, lambda _, trace, __: trace).advance(tuned, 5, rng, ignore)[1]
         pairs.append([before[0], quantities(series, *trace)[-1]])
     before, after = np.swapaxes(pairs, 0, 1)
     assert (before != after).mean(axis=0).min() > 0.8
@@ -59,7 +60,7 @@ def test_ranks_are_uniform(rng, name, method):
             quantities(series, *(x[None] for x in truth)),
             Plan(chains=1, draws=190, min_ess=1, seed=seed, cores=1),
         )
-        run = sample_series(series, method, report, [""] * expected.size, plan, QUIET, Processes()).run
+        run = sample_series(series, method, report, [""] * expected.size, plan, Venue()).run
         ranks.append((run.posterior["beta"][0, 9::10] < expected).sum(axis=0))
     counts = np.array([np.bincount(own // 2, minlength=10) for own in np.transpose(ranks)])
     print(name, method, "smallest p-value:", smallest := stats.chisquare(counts, axis=1).pvalue.min())

@@ -1,0 +1,49 @@
+"""How many chains run, and for how long."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from hsstan.errors import check_count, check_positive
+
+ROUND = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    chains: int
+    draws: int | None
+    min_ess: float
+    seed: int
+    cores: int
+    threads: int | None = None  # inside a chain
+    round: int = ROUND
+
+    def __post_init__(self) -> None:
+        check_count("chains", self.chains, 1)
+        check_positive("min_ess", self.min_ess)
+        check_count("seed", self.seed, 0)
+        check_count("cores", self.cores, 1)
+        if self.draws is not None:
+            check_count("draws", self.draws, 10)
+
+    @property
+    def budget(self) -> int:
+        """The most iterations that one chain runs between restarts."""
+        return self.draws or ROUND * max(16, math.ceil(0.16 * self.min_ess / self.chains))
+
+    @property
+    def most_stored(self) -> int:
+        """The most draws kept of one chain. That is enough for thinning to cost little of ``min_ess``."""
+        return self.draws or max(2 * ROUND, math.ceil(8 * self.min_ess / self.chains))
+
+    def schedule(self, after: int = 0) -> Iterator[int]:
+        """Round lengths, from that many draws on. Many fits just miss after the first, so the next two are short."""
+        done = 0
+        for length in itertools.chain([self.round, self.round // 2, self.round // 2], itertools.repeat(self.round)):
+            if done >= self.budget:
+                return
+            if done >= after:
+                yield min(length, self.budget - done)
+            done += length

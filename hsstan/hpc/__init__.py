@@ -1,0 +1,1 @@
+"""Runs on a cluster: Slurm jobs, and reports on a run folder."""

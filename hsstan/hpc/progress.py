@@ -1,0 +1,40 @@
+"""How far a run has come, from the names and times of its files alone."""
+
+import json
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from hsstan.engines.chains import Round
+from hsstan.engines.journal import LAST_CHECK
+
+
+def _checkpoints(folder: Path) -> Iterator[Path]:
+    return folder.glob("**/chain-*/*_*_*_*.npz")
+
+
+def last_change(folder: Path) -> float:
+    return max((path.stat().st_mtime for path in _checkpoints(folder)), default=0.0)
+
+
+def chain_rows(folder: Path) -> list[dict[str, Any]]:
+    """For each chain that has a checkpoint, its furthest round, and its fit's last check of convergence."""
+    furthest = {path.parent: path for path in sorted(_checkpoints(folder), key=lambda path: Round.parse(path.stem))}
+    rows = []
+    for chain, path in furthest.items():
+        (_, draws, sampler), noted = Round.parse(path.stem), chain.parent / LAST_CHECK
+        check = json.loads(noted.read_bytes() or "{}") if noted.exists() else {}
+        rows.append(
+            {
+                "fit": "/".join(part for part in chain.parent.relative_to(folder).parts if part != "checkpoints"),
+                "chain": int(chain.name.removeprefix("chain-")),
+                "sampler": sampler,
+                "draws": draws,
+                "saved": datetime.fromtimestamp(path.stat().st_mtime).astimezone().isoformat(" ", "seconds"),
+                "checked_at": check.get("draws"),
+                "r_hat": check.get("r_hat"),
+                "ess": check.get("ess"),
+            }
+        )
+    return sorted(rows, key=lambda row: (row["fit"], row["chain"]))

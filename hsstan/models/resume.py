@@ -1,0 +1,19 @@
+"""Go on with a run from its folder alone, as a cluster job must."""
+
+from typing import Any
+
+from hsstan.engines.venue import Share, Venue
+from hsstan.machine import allotted_cpus
+from hsstan.models.jobs import run_job
+from hsstan.models.regression import RegressionJob
+from hsstan.models.run_folder import Job, RunFolder
+from hsstan.models.series import SeriesJob
+from hsstan.progress import Progress
+
+JOBS: dict[str, type[Job[Any]]] = {job.kind: job for job in (RegressionJob, SeriesJob)}
+
+
+def resume(folder: RunFolder, share: Share, progress: Progress, *, keep: bool) -> Any:
+    """The record, which ``keep`` also saves in the folder. Raises ``Unfinished`` if other chains are behind."""
+    job, plan = folder.job(JOBS[folder.specification["kind"]]), folder.plan(allotted_cpus())
+    return run_job(job, plan, Venue(progress, None, folder.journal, share), folder if keep else None)

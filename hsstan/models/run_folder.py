@@ -1,0 +1,217 @@
+"""A run folder: what is being fitted, how long for, and the finished fit. ``docs/clusters.md`` has the format."""
+
+import json
+import os
+import secrets
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, Protocol, Self, TypeVar
+
+import numpy as np
+
+from hsstan.archive import Damaged, read_archive, replace_json, replacing, write_archive
+from hsstan.engines.journal import RUN_FORMAT, Journal, writing_to
+from hsstan.engines.plan import Plan
+from hsstan.engines.venue import Venue
+from hsstan.errors import InputError, listing, quoted
+from hsstan.labels import shortened
+from hsstan.version import __version__
+
+Arrays = dict[str, np.ndarray]
+Result = TypeVar("Result")
+_OWN_NAMES = ("plan.json", "checkpoints", "fit.nc", "slurm")
+_ROUNDING = 1e-12  # of a column's range: unlike CPUs differ in the last digits of a log or a spline
+
+
+class Job(Protocol[Result]):
+    """A model with its rows, ready to be sampled."""
+
+    kind: ClassVar[str]
+
+    def run(self, plan: Plan, venue: Venue) -> Result: ...
+
+    def save(self, result: Result, path: Path) -> None: ...
+
+    def stored(self) -> tuple[dict[str, Any], Arrays]:
+        """The model as JSON, and the rows."""
+
+    @classmethod
+    def restored(cls, model: dict[str, Any], arrays: Arrays) -> Self: ...
+
+    def settings(self) -> dict[str, Any]:
+        """All that shapes the draws but the rows and the plan, under the names that a user knows."""
+
+    def columns(self) -> Iterator[tuple[str, np.ndarray]]:
+        """The rows' values, each under a name that a user knows."""
+
+
+AnyJob = TypeVar("AnyJob", bound=Job[Any])
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @classmethod
+    def at(cls, path: object) -> Self:
+        if not isinstance(path, str | os.PathLike) or not os.fspath(path):
+            raise InputError(f"run_dir={path!r}: give the path of a folder, which need not exist yet.")
+        folder = Path(path).expanduser().resolve()
+        if file := next((own for own in (folder, *folder.parents) if own.is_file()), None):
+            raise InputError(
+                f"A run folder cannot be at {str(folder)!r}, since {str(file)!r} is a file. Choose another."
+            )
+        return cls(folder)
+
+    @property
+    def is_started(self) -> bool:
+        return (self.path / "specification").exists()
+
+    @cached_property
+    def specification(self) -> dict[str, Any]:
+        if not self.is_started:
+            raise InputError(f"{str(self.path)!r} is not a run folder. Give the run_dir of one fit.")
+        found = self._read("specification/model.json")
+        if found["hsstan_run_format"] > RUN_FORMAT:
+            raise InputError(
+                f"{str(self.path)!r} was made by hsstan {found['hsstan_version']}, in a newer format. "
+                "Upgrade hsstan to open it."
+            )
+        return found
+
+    @property
+    def journal(self) -> Journal:
+        return Journal(self.path / "checkpoints", self.specification["run"])
+
+    @property
+    def request(self) -> dict[str, Any]:
+        """What the latest call asked for, and whether ``fit.nc`` answers it."""
+        return self._read("plan.json")
+
+    @property
+    def result(self) -> Path | None:
+        return path if self.request["finished"] and (path := self.path / "fit.nc").is_file() else None
+
+    def plan(self, cores: int) -> Plan:
+        asked = {name: value for name, value in self.request.items() if name != "finished"}
+        return Plan(**asked, seed=self.specification["seed"], cores=cores)
+
+    def job(self, kind: type[AnyJob]) -> AnyJob:
+        model = self.specification["model"]
+        with self._reading("specification/data.npz") as path:
+            return kind.restored(model, read_archive(path, Arrays))
+
+    @contextmanager
+    def claimed(self, job: Job[Any], plan: Plan) -> Iterator[Journal]:
+        """Start the run, or check that it is this one. Input that is then refused leaves no run behind."""
+        with writing_to(self.path):
+            is_new = not self.is_started and self._start(job, plan)
+            if not is_new:
+                self._require_same(job, plan)
+            if not self._has_asked(plan):
+                self._ask(plan, finished=False)
+        try:
+            yield self.journal
+        except InputError:
+            if is_new and not self.journal.folder.exists():
+                (self.path / "plan.json").unlink()
+                shutil.rmtree(self.path / "specification")
+            raise
+
+    def finish(self, plan: Plan, save: Callable[[Path], None]) -> None:
+        if not (self._has_asked(plan) and self.result):
+            with writing_to(self.path):
+                save(self.path / "fit.nc")
+                self._ask(plan, finished=True)
+
+    def _start(self, job: Job[Any], plan: Plan) -> bool:
+        """False if another process was first."""
+        if (taken := [name for name in _OWN_NAMES if (self.path / name).exists()]) and not self.is_started:
+            raise InputError(
+                f"{str(self.path)!r} is not a run folder, and a run would write over its {quoted(taken)}. "
+                "Choose another folder."
+            )
+        model, arrays = job.stored()
+        header = {"hsstan_run_format": RUN_FORMAT, "hsstan_version": __version__, "run": secrets.token_hex(6)}
+        header |= {"kind": job.kind, "seed": int(plan.seed), "threads": _threading(plan), "model": model}
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            with replacing(self.path / "specification") as partial:
+                partial.mkdir()
+                (partial / "model.json").write_text(json.dumps(header, default=float), encoding="utf-8")
+                write_archive(partial / "data.npz", arrays)
+        except OSError:
+            if self.is_started:
+                return False
+            raise
+        return True
+
+    def _require_same(self, job: Job[Any], plan: Plan) -> None:
+        header = self.specification
+        if header["kind"] != job.kind:
+            differences = [f"it holds a {header['kind']} model, not a {job.kind} model"]
+        else:
+            stored = self.job(type(job))
+            old = stored.settings() | {"seed": header["seed"], "threads": header["threads"]}
+            new = job.settings() | {"seed": plan.seed, "threads": _threading(plan)}
+            differences = [_contrast(name, old[name], new[name]) for name in new if old[name] != new[name]]
+            if not differences and (changed := _changed(stored, job)):
+                differences = [f"the values of {listing(changed, 5)} have changed"]
+        if differences:
+            raise InputError(
+                f"The run folder {str(self.path)!r} was made from other data or options: {'; '.join(differences[:4])}. "
+                "Repeat the first call to go on with it, or choose another folder."
+            )
+
+    def _has_asked(self, plan: Plan) -> bool:
+        return (self.path / "plan.json").exists() and _request(plan).items() <= self.request.items()
+
+    def _ask(self, plan: Plan, *, finished: bool) -> None:
+        replace_json(self.path / "plan.json", _request(plan) | {"finished": finished})
+
+    def _read(self, name: str) -> dict[str, Any]:
+        with self._reading(name) as path:
+            return json.loads(path.read_bytes())
+
+    @contextmanager
+    def _reading(self, name: str) -> Iterator[Path]:
+        try:
+            yield self.path / name
+        except (FileNotFoundError, NotADirectoryError, Damaged, ValueError) as error:
+            remedy = "Delete that file, and repeat the first call" if name == "plan.json" else "Start a new run"
+            raise InputError(
+                f"The run folder {str(self.path)!r} has no whole {name} ({error}). If it was copied, copy it again. "
+                f"Or else: {remedy.lower()}."
+            ) from error
+
+
+def _request(plan: Plan) -> dict[str, Any]:
+    draws, threads = (value and int(value) for value in (plan.draws, plan.threads))
+    return {"chains": int(plan.chains), "draws": draws, "min_ess": float(plan.min_ess), "threads": threads}
+
+
+def _threading(plan: Plan) -> str:
+    """The number of threads may change, but not whether there are any."""
+    return "unset" if plan.threads is None else "1" if plan.threads == 1 else "2 or more"
+
+
+def _contrast(name: str, old: Any, new: Any) -> str:
+    if isinstance(new, list) and (alone := sorted({*old} ^ {*new})):
+        return f"its {name} differ in {quoted(alone, 4)}"
+    return f"{name} was {shortened(repr(old), 100)}, and is now {shortened(repr(new), 100)}"
+
+
+def _changed(stored: Job[Any], job: Job[Any]) -> list[str]:
+    def same(old: np.ndarray, new: np.ndarray) -> bool:
+        if np.array_equal(old, new):
+            return True
+        comparable = old.shape == new.shape and old.dtype == new.dtype == float
+        return comparable and np.allclose(old, new, 0, _ROUNDING * (np.nanmax(old) - np.nanmin(old)), equal_nan=True)
+
+    old = list(stored.columns())
+    pairs = zip(old, job.columns(), strict=False)  # a sparse matrix is listed otherwise than a dense one
+    return list(dict.fromkeys(name for (_, before), (name, now) in pairs if not same(before, now)))

@@ -1,0 +1,185 @@
+"""``run_dir=`` on each kind of call."""
+
+import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import hsstan
+from hsstan.engines.venue import Share, Unfinished
+from hsstan.models.resume import resume
+from hsstan.models.run_folder import RunFolder
+from hsstan.progress import Progress
+from tests import support
+from tests.support import assert_same_draws
+
+pytestmark = pytest.mark.filterwarnings("ignore::hsstan.ConvergenceWarning")
+SHORT = {"chains": 2, "draws": 40, "seed": 1, "progress": False}
+GIBBS = SHORT | {"method": "gibbs"}
+DATA = support.markers(n=40, p=4)
+CALLS = {
+    "nuts": lambda **more: hsstan.fit("y ~ free(age) + .", DATA, **SHORT | more),
+    "gibbs": lambda **more: hsstan.fit("y ~ .", DATA, **GIBBS | more),
+    "pathfinder": lambda **more: hsstan.fit("y ~ .", DATA, method="pathfinder", **SHORT | more),
+    "groups": lambda **more: hsstan.fit("y ~ x + (1 + x | school)", support.mixed_study(n=60), **SHORT | more),
+    "smooth": lambda **more: hsstan.fit("y ~ s(x1)", DATA, prior=hsstan.FunctionalHorseshoe(), **SHORT | more),
+    "sparse": lambda **more: hsstan.fit_matrix(*support.sparse_study(30, 40, 0.5), **SHORT | more),
+    "imputed": lambda **more: hsstan.fit("y ~ .", [DATA, DATA.assign(x4=DATA.x4 + DATA.x3)], **GIBBS | more),
+    "trend": lambda **more: hsstan.trend_filter(DATA.y.set_axis(pd.period_range("2020", periods=40)), **SHORT | more),
+    "moving": lambda **more: hsstan.fit("y ~ tv(x1) + x2", DATA.assign(t=range(40)), time="t", **SHORT | more),
+}
+
+
+@pytest.fixture
+def no_sampling(monkeypatch):
+    return lambda: monkeypatch.setattr("hsstan.engines.chains.run_round", lambda *_: pytest.fail("a round ran"))
+
+
+@pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
+def test_a_folder_holds_all_that_jobs_need_to_make_the_same_fit(tmp_path, call, no_sampling):
+    with pytest.raises(Unfinished):
+        call(run_dir=tmp_path, executor=Share())
+    for chain in (1, 0):
+        with pytest.raises(hsstan.InputError, match="not finished: it waits for chain 0"):
+            hsstan.load(tmp_path)
+        with suppress(Unfinished):
+            resume(RunFolder.at(tmp_path), Share((chain,)), Progress(enabled=False), keep=False)
+    with ThreadPoolExecutor(2) as pool:
+        plain, elsewhere = call(), call(executor=pool)
+    no_sampling()
+    replayed, repeated = hsstan.load(tmp_path), call(run_dir=tmp_path, seed=None)
+    shutil.rmtree(tmp_path / "checkpoints")
+    for other in (elsewhere, replayed, repeated, hsstan.load(tmp_path)):
+        assert_same_draws(other, plain)
+        assert str(other) == str(plain)
+
+
+@pytest.fixture(scope="module")
+def started(tmp_path_factory):
+    hsstan.fit("y ~ .", DATA, run_dir=(folder := tmp_path_factory.mktemp("run")), **GIBBS)
+    return folder
+
+
+def nudged(column):
+    return DATA.assign(**{column: DATA[column] + 1e-8 * (DATA.index == 7)})
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ({"data": nudged("y")}, "values of 'y' have changed"),
+        ({"data": nudged("x3")}, "values of 'x3' have changed"),
+        ({"data": DATA[::-1]}, "values of 'y', 'age'"),
+        ({"data": DATA[1:]}, "values of 'y'"),
+        ({"data": DATA.rename(columns={"x1": "z"})}, "terms differ in 'x1', 'z'"),
+        ({"weights": 1 + DATA.index % 2}, "the weights"),
+        ({"formula": "y ~ free(x1) + ."}, "formula was 'y ~ .', and is now"),
+        ({"prior": hsstan.Horseshoe()}, "prior was RegularizedHorseshoe"),
+        ({"base_priors": hsstan.BasePriors(sigma_scale=1)}, "base_priors was"),
+        ({"family": "student_t"}, "family was Gaussian"),
+        ({"seed": 2}, "seed was 1, and is now 2"),
+        ({"method": "nuts"}, "method was 'gibbs'"),
+        ({"threads": 2}, "threads was 'unset'"),
+        ({"standardize": False}, "standardize was True"),
+        ({"data": [DATA, DATA]}, "imputed tables was 0"),
+        ({"formula": "y ~ tv(x1)", "time": "age"}, "holds a regression model, not a series"),
+    ],
+)
+def test_other_data_or_options_are_refused_by_name(started, change, named):
+    before = {path: path.stat().st_mtime_ns for path in started.rglob("*")}
+    with pytest.raises(hsstan.InputError, match=f"other data or options: .*{named}"):
+        hsstan.fit(**{"formula": "y ~ .", "data": DATA, "run_dir": started} | GIBBS | change)
+    assert {path: path.stat().st_mtime_ns for path in started.rglob("*")} == before
+
+
+def test_other_times_are_refused(tmp_path):
+    hsstan.trend_filter(DATA.y, run_dir=tmp_path, **SHORT)
+    with pytest.raises(hsstan.InputError, match="the times have changed"):
+        hsstan.trend_filter(DATA.y, time=DATA.index**2, run_dir=tmp_path, **SHORT)
+
+
+def test_the_last_digit_and_unused_columns_do_not_count(started, no_sampling):
+    no_sampling()
+    rounded = DATA.assign(x1=np.nextafter(DATA.x1, 9)).rename(index=str)
+    assert_same_draws(hsstan.fit("y ~ .", rounded, run_dir=started, **GIBBS), hsstan.load(started))
+
+
+def test_an_extension_replaces_the_stored_fit_only_when_it_is_done(started, tmp_path):
+    folder = shutil.copytree(started, tmp_path / "moved elsewhere")
+    with pytest.raises(Unfinished):
+        CALLS["gibbs"](run_dir=folder, chains=3, executor=Share())
+    with pytest.raises(hsstan.InputError, match="waits for chain 2"):
+        hsstan.load(folder)
+    assert_same_draws(hsstan.load(folder / "fit.nc"), hsstan.load(started))
+    CALLS["gibbs"](run_dir=folder, chains=3)
+    assert_same_draws(hsstan.load(folder), CALLS["gibbs"](chains=3))
+
+
+def test_an_unseeded_run_keeps_its_seed(tmp_path):
+    first = CALLS["gibbs"](run_dir=tmp_path, seed=None)
+    assert_same_draws(CALLS["gibbs"](run_dir=tmp_path, seed=None), first)
+
+
+def test_calls_that_start_together_share_one_run(tmp_path):
+    with ThreadPoolExecutor(4) as pool:
+        fits = list(pool.map(lambda _: CALLS["gibbs"](run_dir=tmp_path / "run"), range(4)))
+    for own in fits:
+        assert_same_draws(own, hsstan.load(tmp_path / "run"))
+
+
+def test_refused_input_leaves_the_folder_free(tmp_path):
+    with pytest.raises(hsstan.InputError, match="exact linear function"):
+        hsstan.fit("y ~ .", DATA.assign(x1=DATA.y), run_dir=tmp_path, **GIBBS)
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_users_own_files_are_left_alone(tmp_path):
+    (tmp_path / "fit.nc").write_text("mine")
+    for run_dir, message in ((tmp_path, "write over its 'fit.nc'"), (tmp_path / "fit.nc" / "run", "is a file")):
+        with pytest.raises(hsstan.InputError, match=message):
+            CALLS["gibbs"](run_dir=run_dir)
+    with pytest.raises(hsstan.InputError, match="not a run folder"):
+        hsstan.load(tmp_path)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+@pytest.mark.parametrize("name", ["specification/model.json", "specification/data.npz", "plan.json"])
+def test_a_cut_off_specification_is_named(started, tmp_path, name):
+    file = shutil.copytree(started, tmp_path / "run") / name
+    file.write_bytes(file.read_bytes()[:-30])
+    with pytest.raises(hsstan.InputError, match=f"no whole {name}"):
+        CALLS["gibbs"](run_dir=tmp_path / "run")
+
+
+def test_a_cut_off_fit_falls_back_on_the_checkpoints(started, tmp_path):
+    (shutil.copytree(started, tmp_path / "run") / "fit.nc").write_bytes(b"\x89HDF")
+    assert_same_draws(hsstan.load(tmp_path / "run"), hsstan.load(started))
+
+
+def test_a_newer_format_is_refused(started, tmp_path):
+    file = shutil.copytree(started, tmp_path / "run") / "specification" / "model.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"hsstan_run_format": 99}))
+    with pytest.raises(hsstan.InputError, match="newer format"):
+        hsstan.load(tmp_path / "run")
+
+
+@pytest.mark.parametrize(
+    ("name", "validate"),
+    [
+        ("gibbs", lambda fit, **more: fit.kfold(2, **more)),
+        ("imputed", lambda fit, **more: fit.select(k=2, max_terms=1, **more).reference),
+        ("trend", lambda fit, **more: fit.loo(refits=2, start=0.9, **more)),
+    ],
+)
+def test_refits_share_the_fits_folder_and_go_to_an_executor(tmp_path, name, validate, no_sampling):
+    fit, quick = CALLS[name](run_dir=tmp_path, draws=60), {"min_ess": 5, "progress": False}
+    plain, reseeded = validate(fit, **quick), validate(fit, run_dir=tmp_path, seed=2, **quick)
+    with ThreadPoolExecutor(2) as pool:
+        elsewhere = validate(fit, run_dir=tmp_path, executor=pool, **quick)
+    no_sampling()
+    assert plain.elpd == elsewhere.elpd == validate(hsstan.load(tmp_path), run_dir=tmp_path, **quick).elpd
+    assert plain.elpd != reseeded.elpd
