@@ -78,7 +78,7 @@ def quoted(names: Iterable[object], limit: int = 8) -> str:
 
 
 def suggestion(name: str, known: Collection[str]) -> str:
-    close = difflib.get_close_matches(name, known, n=1)
+    close = [own for own in known if own.casefold() == name.casefold()] or difflib.get_close_matches(name, known, n=1)
     return f" Did you mean {close[0]!r}?" if close else ""
 
 

@@ -14,11 +14,12 @@ from hsstan.errors import InputError, quoted
 
 _QUARTER = re.compile(r"\d{4}-?Q[1-4]")
 _OFFSET = re.compile(r":\d\d(\.\d+)?(Z|[-+]\d\d:?\d\d)$")
+_LOCAL_FORMATS = ("%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y")
 _PACKED = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])([0-2]\d|3[01])?")
 
 
 def as_times(values: Any, name: str, like: pd.Index | None = None) -> pd.Index:
-    """Text must be ISO dates or quarters, since other forms can be read in two ways. Quarters are those of ``like``."""
+    """Text must be dates that can be read in only one way, or quarters, which are those of ``like``."""
     times = pd.Index(values)
     if isinstance(times.dtype, pd.CategoricalDtype | pd.ArrowDtype):
         times = pd.Index(times.tolist(), name=times.name)
@@ -48,10 +49,15 @@ def _parsed(times: pd.Index, name: str, quarters: str) -> pd.Index:
         # Offsets from UTC change with the seasons, so those that have one are put on one clock.
         return pd.Index(pd.to_datetime(texts, format="ISO8601", utc=any(map(_OFFSET.search, texts))))
     except ValueError:
-        raise InputError(
-            f"{name} holds {quoted(times[:3])}, which are not numbers, or dates such as 2024-01-31 or 2024Q1. "
-            "Convert them with pandas.to_datetime, or pass an array for evenly spaced values."
-        ) from None
+        tried = (pd.to_datetime(texts, format=form, errors="coerce") for form in _LOCAL_FORMATS)
+        readings = [dates for dates in tried if (dates.notna() | (texts == "")).all()]
+    if readings and readings[0].equals(readings[-1]):
+        return readings[0]
+    fault = "could have the day or the month first" if readings else "are not numbers or dates"
+    raise InputError(
+        f"{name} holds {quoted(times[:3])}, which {fault}. Write them as 2024-01-31 or 2024Q1, "
+        "or convert them with pandas.to_datetime."
+    )
 
 
 def _refuse_packed_dates(times: pd.Index, name: str) -> None:

@@ -12,6 +12,7 @@ import pandas as pd
 from pandas.api import types
 
 from hsstan.arrays import Bools, Floats, Ints, blocks
+from hsstan.design.notation import is_number
 from hsstan.design.scaling import is_constant
 from hsstan.errors import InputError, quoted, suggestion
 from hsstan.labels import label_of
@@ -28,6 +29,35 @@ class Labels:
 
     codes: Ints
     levels: tuple[str, ...]
+
+    def spelt_as(self, known: Collection[str]) -> "Labels":
+        """Give a level the spelling of the one known level that it stands for.
+
+        A reader makes 1 of 01 and True of TRUE, but only in a column with no other words. So two files can differ.
+        """
+        if not (unknown := set(self.levels).difference(known)):
+            return self
+        meanings = [_meaning(level) for level in known]
+        counts, spellings = Counter(meanings), dict(zip(meanings, known, strict=True))
+        # Both spellings in one column are two levels.
+        counts.update(map(_meaning, set(self.levels) - unknown))
+        texts = [
+            spellings[_meaning(level)] if level in unknown and counts[_meaning(level)] == 1 else level
+            for level in self.levels
+        ]
+        levels = tuple(dict.fromkeys(texts))
+        return Labels(recode(self.codes, texts, levels), levels)
+
+
+def _meaning(level: str) -> tuple[Decimal | str, ...]:
+    """Of each part of a combination a:b. Decimal tells apart identifiers that are too long for a float."""
+
+    def part(text: str) -> Decimal | str:
+        if re.fullmatch(r"[-+]?(\d+[.,]?\d*|[.,]\d+)", text):
+            return Decimal(text.replace(",", "."))
+        return text.lower() if text.lower() in ("true", "false") else " ".join(text.split())
+
+    return tuple(map(part, level.split(":")))
 
 
 class Columns:
@@ -69,9 +99,14 @@ class Columns:
             values = _parsed(labels.levels)
             if np.isnan(values).any():
                 words = [level for level, value in zip(labels.levels, values, strict=True) if np.isnan(value)]
+                remedy = (
+                    "Their commas could mark decimals or thousands. Write them with a decimal point and no thousands "
+                    "separator, or on the command line give --decimal '.' or --decimal ','."
+                    if all("," in word and is_number(word) for word in words)
+                    else "Write plain numbers with no unit, or leave blanks."
+                )
                 raise InputError(
-                    f"Column {name!r} has values that are not numbers: {quoted(words, 4)}. "
-                    "Write plain numbers, with a decimal point and no thousands separator or unit, or leave blanks. "
+                    f"Column {name!r} has values that are not numbers: {quoted(words, 4)}. {remedy} "
                     "For a predictor that names groups, use C() in the formula."
                 )
             self._numbers[name] = np.append(values, np.nan)[labels.codes]

@@ -67,7 +67,7 @@ class Grouping:
         return [*self.by, *(name for part in self.parts for name in part.slopes.columns())]
 
     def rows(self, columns: Columns) -> GroupRows:
-        found, known = _combinations(self.by, columns), set(self.levels)
+        found, known = _combinations(self.by, columns).spelt_as(self.levels), set(self.levels)
         unseen = tuple(level for level in found.levels if level not in known)
         Z = [
             x

@@ -46,7 +46,7 @@ class Factor:
         if self.levels is None:
             values = evaluator.numbers(self.node)
             return values if values.ndim == 2 else values[:, None]
-        found = _labels(self.node, evaluator)
+        found = _labels(self.node, evaluator).spelt_as(self.levels)
         if unknown := sorted(set(found.levels) - set(self.levels)):
             raise InputError(
                 f"{label(self.node)!r} has the level {quoted(unknown)}, which the fit has not seen. "

@@ -116,7 +116,7 @@ class Evaluator:
         raise AssertionError(f"check_expression let {node} through")
 
     def _is_level(self, comparison: Node, name: str, level: str) -> Bools:
-        labels = self.columns.labels(name)
+        labels = self.columns.labels(name).spelt_as([level])
         if level not in labels.levels and unparse(comparison) not in self.memory:  # new rows may well lack it
             raise InputError(f"{name!r} is never {level!r}. Compare it with one of {quoted(labels.levels)}.")
         self.memory[unparse(comparison)] = []

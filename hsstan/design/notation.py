@@ -1,0 +1,80 @@
+"""Numbers as spreadsheets write them, such as 1,234.5, 1.234,5 and (12.50). A file has one decimal mark."""
+
+import re
+from collections.abc import Collection, Iterable
+
+import pandas as pd
+
+MARKS = (".", ",")
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+_PLAIN_CHARACTERS = _FULL_WIDTH | {ord("\N{MINUS SIGN}"): ord("-"), ord("\N{RIGHT SINGLE QUOTATION MARK}"): ord("'")}
+_CURRENCY = re.compile(r"\s*([$€£¥])\s*")
+_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
+_CODE = re.compile(r"0\d+|\d{16,}")  # an identifier, which would lose digits as a number
+_UNSIGNED = {
+    mark: re.compile(
+        rf"(?=[{mark}]?\d)"
+        # Groups of three, or in India of two before the last.
+        rf"(?P<whole>\d*|[1-9]\d{{0,2}}(?P<gap>[{other}'\s])\d{{3}}(?:(?P=gap)\d{{3}})*"
+        rf"|[1-9]\d?(?:{re.escape(other)}\d\d)+[{other}]\d{{3}})"
+        rf"(?P<fraction>[{mark}]\d*)?"
+    )
+    for mark, other in (MARKS, MARKS[::-1])
+}
+_SCIENTIFIC = {mark: re.compile(rf"(?:\d+[{mark}]?\d*|[{mark}]\d+)[eE][-+]?\d+") for mark in MARKS}
+
+
+def plain_number(cell: str, mark: str) -> str | None:
+    """The number as Python writes it, or None if the cell is no number under that decimal mark.
+
+    >>> plain_number("(1.234,5)", ","), plain_number("$1,234", "."), plain_number("1,5", ".")
+    ('-1234.5', '1234', None)
+    """
+    text = _CURRENCY.sub("", cell.translate(_PLAIN_CHARACTERS), count=1).strip()
+    if negative := _NEGATIVE.fullmatch(text):
+        sign, text = "-", negative[1] or negative[2]
+    else:
+        sign, text = (text[0], text[1:]) if text.startswith(("-", "+")) else ("", text)
+    if found := _UNSIGNED[mark].fullmatch(text):
+        return sign + re.sub(r"\D", "", found["whole"]) + (found["fraction"] or "").replace(mark, ".")
+    return sign + text.replace(mark, ".") if _SCIENTIFIC[mark].fullmatch(text) else None
+
+
+def is_number(cell: str) -> bool:
+    return any(plain_number(cell, mark) for mark in MARKS)
+
+
+def is_ambiguous(cell: str) -> bool:
+    """Such as 1,234."""
+    point, comma = (plain_number(cell, mark) for mark in MARKS)
+    return bool(point and comma and point != comma)
+
+
+def marks_shown(cells: Iterable[str]) -> set[str]:
+    """The decimal marks that these cells prove. 1,5 and 1.234.567 show a comma, and 1,234 shows nothing."""
+    readings = (
+        [mark for mark in MARKS if plain_number(cell, mark)] for cell in set(cells) if "." in cell or "," in cell
+    )
+    return {marks[0] for marks in readings if len(marks) == 1}
+
+
+def texts_in(column: pd.Series) -> list[str]:
+    return [cell for cell in column.unique() if isinstance(cell, str)]
+
+
+def with_plain_numbers(column: pd.Series, mark: str | None) -> pd.Series:
+    """Rewrite the numbers of a column that is mostly numbers. With no mark, any that need one stay as they are."""
+    texts = texts_in(column)
+    plain = {text: number for text in texts if (number := plain_number(text, mark or "."))}
+    if not plain or 2 * (len(texts) - len(plain)) > column.nunique() or _is_unclear(plain, mark):
+        return column
+    if marks_shown(texts) - {mark} or all(re.fullmatch(r"\(\d+\)", str(cell)) for cell in column.dropna().unique()):
+        return column  # (1), (2) and (3) may name groups
+    rewritten = column.astype(object).map(lambda cell: plain.get(cell, cell))
+    only_numbers = all(cell in plain or isinstance(cell, int | float) for cell in column.dropna().unique())
+    return pd.to_numeric(rewritten) if only_numbers and not any(map(_CODE.fullmatch, plain)) else rewritten
+
+
+def _is_unclear(numbers: Collection[str], mark: str | None) -> bool:
+    currencies = {symbol for text in numbers for symbol in _CURRENCY.findall(text)}
+    return len(currencies) > 1 or (mark is None and any(map(is_ambiguous, numbers)))
