@@ -28,7 +28,7 @@ TUNED = (
 )
 LOOPS = TUNED[1:]  # for a program that loops over single numbers, each of which the vector layout makes slow
 THREADED = (*TUNED, "STAN_THREADS=true")
-_COMPILER_BYTES = 3e9
+COMPILER_BYTES = 3e9
 
 
 @dataclass(frozen=True)
@@ -52,14 +52,24 @@ def build(code: str, flags: Sequence[str] = TUNED, progress: Progress | None = N
     """The compiled program, from the cache if it is there."""
     progress = progress or Progress(enabled=False)
     toolchain = find_toolchain(progress)
+    folder = _folder(toolchain, flags)
+    path = folder / _digest(code)
+    make_once(path, lambda partial: _compile(code, toolchain, flags, folder / "main.o", partial, progress), progress)
+    return Binary(path, toolchain)
+
+
+def built_programs(toolchain: Toolchain) -> list[Path]:
+    """Those in the cache that this toolchain and this CPU would use."""
+    files = (path for flags in (TUNED, LOOPS, THREADED) for path in _folder(toolchain, flags).glob("*"))
+    return [path for path in files if not path.suffix]
+
+
+def _folder(toolchain: Toolchain, flags: Sequence[str]) -> Path:
     local = toolchain.cmdstan / "make" / "local"
     settings = _digest(
         repr(toolchain), local.read_text() if local.exists() else "", _target(toolchain.compiler), *flags
     )
-    folder = cache_folder() / "builds" / settings
-    path = folder / _digest(code)
-    make_once(path, lambda partial: _compile(code, toolchain, flags, folder / "main.o", partial, progress), progress)
-    return Binary(path, toolchain)
+    return cache_folder() / "builds" / settings
 
 
 def _digest(*parts: str) -> str:
@@ -103,7 +113,7 @@ def _compile(
             (work / "prefix").symlink_to(toolchain.prefix)
             environment["CXX"] = toolchain.compiler.replace(str(toolchain.prefix), f"{work}/prefix", 1)
             variables += [f"TBB_INC={work}/prefix/include", f"TBB_LIB={toolchain.prefix}/lib"]
-        jobs = 2 if allotted_cpus() > 1 and allotted_memory() > 2 * _COMPILER_BYTES else 1
+        jobs = 2 if allotted_cpus() > 1 and allotted_memory() > 2 * COMPILER_BYTES else 1
         command = [toolchain.make, f"--jobs={jobs}", *(f"--old-file={file}" for file in settled), *variables]
         try:
             Processes().run([*command, work / "model"], environment=environment, folder=toolchain.cmdstan)

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,19 +27,38 @@ class Toolchain:
     prefix: Path | None  # the conda environment that holds it, if any
 
 
+def fetched_prefix() -> Path:
+    return cache_folder() / "toolchains" / f"cmdstan-{FETCHED_VERSION}"
+
+
 def find_toolchain(progress: Progress) -> Toolchain:
-    """The user's CmdStan if it is recent and has a compiler; otherwise hsstan's own."""
+    """The one that is installed, or else hsstan's own, which is then fetched."""
+    prefix = fetched_prefix()
+
+    def pass_over(reason: str) -> None:
+        if not prefix.exists():
+            progress.say(f"{reason} Using another CmdStan.")
+
+    if toolchain := installed_toolchain(pass_over):
+        return toolchain
+    make_once(prefix, lambda partial: _fetch(partial, prefix, progress), progress)
+    return _inspect_fetched(prefix)
+
+
+def installed_toolchain(pass_over: Callable[[str], None]) -> Toolchain | None:
+    """The user's CmdStan if it is recent and has a compiler; otherwise hsstan's own, if that has been fetched."""
     chosen = os.environ.get("CMDSTAN")
     if chosen and not (Path(chosen) / "makefile").is_file():
         raise ToolchainError(f"CMDSTAN is set to {chosen}, which holds no CmdStan. Correct it, or unset it.")
-    prefix = cache_folder() / "toolchains" / f"cmdstan-{FETCHED_VERSION}"
     for folder in _users_folders(chosen):
         try:
             return _inspect(folder)
         except ToolchainError as reason:
-            if not prefix.exists():
-                progress.say(f"{reason} Using another CmdStan.")
-    make_once(prefix, lambda partial: _fetch(partial, prefix, progress), progress)
+            pass_over(str(reason))
+    return _inspect_fetched(prefix) if (prefix := fetched_prefix()).exists() else None
+
+
+def _inspect_fetched(prefix: Path) -> Toolchain:
     try:
         return _inspect(prefix / "bin" / "cmdstan")
     except (ToolchainError, OSError) as error:
@@ -102,6 +121,6 @@ def _fetch(partial: Path, prefix: Path, progress: Progress) -> None:
             )
         except CommandFailed as failure:
             raise ToolchainError(
-                f"Could not fetch CmdStan from {channel}. Run one fit where the network is reachable, set "
+                f"Could not fetch CmdStan from {channel}. Run 'hsstan setup' where the network is reachable, set "
                 f"HSSTAN_CONDA_CHANNEL to a mirror of conda-forge, or set CMDSTAN to a CmdStan of your own.\n{failure}"
             ) from None
