@@ -1,0 +1,6 @@
+"""``python -m hsstan``."""
+
+from hsstan.cli.main import main
+
+if __name__ == "__main__":
+    main(prog_name="hsstan")
