@@ -9,6 +9,7 @@ from hsstan.design.design import formula_design
 from hsstan.design.imputed import stacked_design
 from hsstan.design.matrix import matrix_design
 from hsstan.engines.remote import Executor
+from hsstan.engines.venue import Share
 from hsstan.errors import InputError
 from hsstan.families import Family
 from hsstan.models.options import Options, RunDir
@@ -39,7 +40,7 @@ def fit(
     time: str | None = None,
     volatility: bool = False,
     run_dir: RunDir = None,
-    executor: Executor | None = None,
+    executor: Executor | Share | None = None,
 ) -> Fit | DynamicFit:
     """Fit a regression with a horseshoe prior, sampling until it has converged.
 

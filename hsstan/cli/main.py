@@ -10,8 +10,10 @@ from hsstan.cli.fit import fit
 from hsstan.cli.messages import Status, complain, plain_warnings
 from hsstan.cli.plot import plot
 from hsstan.cli.predict import predict
+from hsstan.cli.runs import collect, status
 from hsstan.cli.select import select
 from hsstan.cli.setup import setup
+from hsstan.cli.submit import judge, submit, work
 from hsstan.cli.summary import summary
 from hsstan.errors import InputError, SamplingError, ToolchainError
 from hsstan.version import __version__
@@ -44,7 +46,7 @@ class _Commands(click.Group):
 @click.group(
     "hsstan",
     cls=_Commands,
-    commands=[fit, summary, predict, select, plot, setup, doctor],
+    commands=[fit, summary, predict, select, plot, submit, status, collect, work, judge, setup, doctor],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     epilog="The exit status is 0 for success, 1 for a failure, 2 for bad input and 3 for a fit that did not converge.",
 )

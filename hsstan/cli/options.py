@@ -20,6 +20,7 @@ T = TypeVar("T")
 
 INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, readable=False, writable=True, path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
 MISSING = click.Choice(["error", "drop"])
 
 _UNCHANGED = ("method", "chains", "draws", "min_ess", "seed", "cores", "threads", "missing", "weights", "time")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from hsstan.cli.messages import Status, in_flags
-from hsstan.cli.options import INPUT, given
+from hsstan.cli.options import given
 from hsstan.cli.output import FORMATS, check_outputs, write_table, write_text
 from hsstan.errors import ConvergenceWarning, InputError, warn
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
     AnyFit = Fit | TrendFit | DynamicFit
 
-saved_argument = click.argument("saved", metavar="FIT", type=INPUT)
+saved_argument = click.argument("saved", metavar="FIT", type=click.Path(exists=True, path_type=Path))
 
 _KINDS = {"Fit": "a regression", "TrendFit": "a trend", "DynamicFit": "a fit with tv() terms"}
 
@@ -33,9 +33,10 @@ def ask(result: "AnyFit", method: str, request: str, /, *arguments: Any, **optio
     return getattr(result, method)(*arguments, **options)
 
 
-def check_fit_file(out: Path | None, inputs: list[Path]) -> None:
+def check_fit_file(out: Path | None, inputs: list[Path], run_dir: Path | None = None) -> None:
     """Call this before sampling, so that no fit is lost to a path that cannot take it."""
-    check_outputs([out], inputs)
+    if not (out and run_dir and not run_dir.exists() and out.resolve().parent == run_dir.resolve()):  # the run makes it
+        check_outputs([out], inputs)
     if out and out.suffix.lower() in FORMATS:
         raise InputError(
             f"A fit is saved as netCDF, so name {out.name!r} with .nc. For a table, use --format or hsstan summary."

@@ -174,7 +174,7 @@ class Chains(Generic[State]):
     def _get_ready(self) -> None:
         if not self._is_ready:
             venue, plan = self._venue, self._plan
-            threads = plan.threads or max(plan.cores // (1 if venue.share else plan.chains), 1)
+            threads = plan.cores if venue.share else plan.threads or max(plan.cores // plan.chains, 1)
             self._resources.enter_context(self._sampler.ready(venue.progress, threads))
             self._is_ready = True
 

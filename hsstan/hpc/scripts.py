@@ -12,6 +12,7 @@ from typing import NamedTuple
 from hsstan.engines.cache import cache_folder
 from hsstan.errors import InputError
 
+_LOGS = {"chains": "%A-chain-%a.log", "judge": "%j-judge.log"}
 _OURS = ("array", "chdir", "dependency", "job-name", "ntasks", "cpus-per-task", "output", "error", "wrap", "wait")
 
 
@@ -25,6 +26,14 @@ def job_name(folder: Path) -> str:
     return f"hsstan-{hashlib.sha256(os.fsencode(folder)).hexdigest()[:8]}"
 
 
+def sbatch_arguments(folder: Path, name: str) -> list[str]:
+    """For the script of this name. Slurm would expand any % in the path of the log, and drop any backslash."""
+    if "\\" in str(folder):
+        raise InputError(f"Slurm cannot write logs in {str(folder)!r}. Choose a run folder with no backslash.")
+    log = f"{str(folder).replace('%', '%%')}/slurm/{_LOGS[name]}"
+    return [f"--chdir={folder}", f"--output={log}", str(folder / "slurm" / f"{name}.sh")]
+
+
 def directive(option: str) -> str:
     """sbatch splits these lines by rules of its own, in which a quote or a backslash cannot be made safe."""
     if not (found := re.fullmatch(r"--([a-z][a-z-]*)(?:=([^\"'\\\x00-\x1f\x7f]+))?", option)):
@@ -36,7 +45,7 @@ def directive(option: str) -> str:
 
 
 def make_scripts(folder: Path, chains: int, cpus: int, directives: Sequence[str], out: Path | None) -> Scripts:
-    """They are submitted from the run folder, so that no path is in a directive."""
+    """No path is in a directive, since sbatch's own quoting cannot hold every one."""
 
     def script(own: Sequence[str], command: Sequence[str], last: str = "") -> str:
         options = [f"--job-name={job_name(folder)}", "--ntasks=1", *own, *directives]
@@ -46,10 +55,8 @@ def make_scripts(folder: Path, chains: int, cpus: int, directives: Sequence[str]
         lines += [f"export HSSTAN_CACHE={shlex.quote(str(cache_folder()))}", f"exec {shlex.join(words)}{last}"]
         return "\n".join(lines) + "\n"
 
-    array = [f"--array=0-{chains - 1}", f"--cpus-per-task={cpus}", "--output=slurm/%A-chain-%a.log"]
+    array = [f"--array=0-{chains - 1}", f"--cpus-per-task={cpus}"]
     return Scripts(
         script(array, ["work", str(folder)], ' "$SLURM_ARRAY_TASK_ID"'),
-        script(
-            ["--cpus-per-task=1", "--output=slurm/%j-judge.log"], ["judge", str(folder), *([str(out)] if out else [])]
-        ),
+        script(["--cpus-per-task=1"], ["judge", str(folder), *([str(out)] if out else [])]),
     )

@@ -1,6 +1,7 @@
 """Send a run to Slurm: an array with a task for each chain, and after it a job that judges and may send both again."""
 
 import json
+import shlex
 import subprocess
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -9,8 +10,8 @@ from typing import NamedTuple, Self
 from hsstan.archive import replace_json
 from hsstan.engines.journal import writing_to
 from hsstan.errors import InputError, SamplingError
-from hsstan.hpc.progress import last_change
-from hsstan.hpc.scripts import Scripts, job_name
+from hsstan.hpc.checkpoints import last_change
+from hsstan.hpc.scripts import Scripts, job_name, sbatch_arguments
 
 _MOST_STALLS = 2  # one may be a node's failure
 
@@ -54,7 +55,9 @@ def write_scripts(folder: Path, scripts: Scripts) -> None:
 def queued(folder: Path, states: str | None = None) -> list[Queued]:
     """By default, the run's jobs that are waiting or running."""
     chosen = [f"--states={states}"] if states else []
-    lines = _call(["squeue", "--noheader", f"--name={job_name(folder)}", "--format=%i %T", *chosen]).splitlines()
+    lines = _call(
+        ["squeue", "--noheader", "--array", f"--name={job_name(folder)}", "--format=%i %T", *chosen]
+    ).splitlines()
     return [Queued(*line.split()) for line in lines]
 
 
@@ -69,9 +72,15 @@ def cancel(folder: Path) -> str:
     return f"scancel --name={job_name(folder)}"
 
 
+def by_hand(folder: Path) -> str:
+    """What ``send`` does, for a shell."""
+    chains, judge = (shlex.join(sbatch_arguments(folder, name)) for name in Scripts._fields)
+    return f'array=$(sbatch --parsable {chains})\nsbatch --dependency="afterany:${{array%%;*}}" {judge}'
+
+
 def send(folder: Path, stalls: int = 0) -> Submission:
     def sbatch(name: str, *options: str) -> str:
-        return _call(["sbatch", "--parsable", *options, f"slurm/{name}.sh"], folder).split()[-1].split(";")[0]
+        return _call(["sbatch", "--parsable", *options, *sbatch_arguments(folder, name)]).split()[-1].split(";")[0]
 
     changed, array = last_change(folder), sbatch("chains")
     try:
@@ -102,11 +111,9 @@ def send_again(folder: Path) -> Submission:
         raise
 
 
-def _call(command: list[str], folder: Path | None = None) -> str:
+def _call(command: list[str]) -> str:
     try:
-        done = subprocess.run(
-            command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False
-        )
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
     except FileNotFoundError:
         raise SlurmError(
             f"There is no {command[0]} on the PATH. Run this on a login node of a Slurm cluster, "

@@ -37,7 +37,7 @@ def run_job(job: Job[Result], plan: Plan, venue: Venue, folder: RunFolder | None
     with one_blas_thread():
         result = job.run(plan, venue)
     if folder:
-        folder.finish(plan, functools.partial(job.save, result))
+        folder.finish(plan, functools.partial(job.save, result), converged=bool(result.diagnostics.converged))
     if not result.diagnostics.converged:
         warn([result.diagnostics.verdict()], ConvergenceWarning)
     return result

@@ -17,7 +17,7 @@ from hsstan.engines.forward import sample_prior
 from hsstan.engines.plan import Plan
 from hsstan.engines.problem import Problem
 from hsstan.engines.regression import Sampled, sample_regression
-from hsstan.engines.venue import Venue
+from hsstan.engines.venue import Share, Venue
 from hsstan.errors import DataWarning, warn
 from hsstan.families import Gaussian
 from hsstan.models.imputed import fit_tables
@@ -111,7 +111,9 @@ def _standardised(model: Model, data: Data) -> tuple[Problem, Units]:
 
 def _fit_rows(model: Model, rows: Callable[[], Data], plan: Plan, venue: Venue) -> Record:
     problem, units = _standardised(model, rows())
-    require_room(problem, plan, choose_method(problem, model.method, plan.threads))
+    method = choose_method(problem, model.method, plan.threads)
+    if venue.share != Share():  # a login node need not have the memory of the nodes that will sample
+        require_room(problem, plan, method)
     notes, labels = (*model.notes, *screen(model, problem)), model.family.name_coefficients(model.terms)
     warn(notes, DataWarning)
     sampled = sample_regression(problem, model.method, units.conversion(), labels, plan, venue)

@@ -89,16 +89,16 @@ class RunFolder:
 
     @property
     def request(self) -> dict[str, Any]:
-        """What the latest call asked for, and whether ``fit.nc`` answers it."""
+        """What the latest call asked for. ``converged`` is None until ``fit.nc`` answers it."""
         return self._read("plan.json")
 
     @property
     def result(self) -> Path | None:
-        return path if self.request["finished"] and (path := self.path / "fit.nc").is_file() else None
+        return path if self.request["converged"] is not None and (path := self.path / "fit.nc").is_file() else None
 
     def plan(self, cores: int) -> Plan:
-        asked = {name: value for name, value in self.request.items() if name != "finished"}
-        return Plan(**asked, seed=self.specification["seed"], cores=cores)
+        seed, request = self.specification["seed"], self.request
+        return Plan(**{name: value for name, value in request.items() if name != "converged"}, seed=seed, cores=cores)
 
     def job(self, kind: type[AnyJob]) -> AnyJob:
         model = self.specification["model"]
@@ -113,7 +113,7 @@ class RunFolder:
             if not is_new:
                 self._require_same(job, plan)
             if not self._has_asked(plan):
-                self._ask(plan, finished=False)
+                self._ask(plan, converged=None)
         try:
             yield self.journal
         except InputError:
@@ -122,11 +122,11 @@ class RunFolder:
                 shutil.rmtree(self.path / "specification")
             raise
 
-    def finish(self, plan: Plan, save: Callable[[Path], None]) -> None:
+    def finish(self, plan: Plan, save: Callable[[Path], None], *, converged: bool) -> None:
         if not (self._has_asked(plan) and self.result):
             with writing_to(self.path):
                 save(self.path / "fit.nc")
-                self._ask(plan, finished=True)
+                self._ask(plan, converged=converged)
 
     def _start(self, job: Job[Any], plan: Plan) -> bool:
         """False if another process was first."""
@@ -170,8 +170,8 @@ class RunFolder:
     def _has_asked(self, plan: Plan) -> bool:
         return (self.path / "plan.json").exists() and _request(plan).items() <= self.request.items()
 
-    def _ask(self, plan: Plan, *, finished: bool) -> None:
-        replace_json(self.path / "plan.json", _request(plan) | {"finished": finished})
+    def _ask(self, plan: Plan, *, converged: bool | None) -> None:
+        replace_json(self.path / "plan.json", _request(plan) | {"converged": converged})
 
     def _read(self, name: str) -> dict[str, Any]:
         with self._reading(name) as path:

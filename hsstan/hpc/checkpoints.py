@@ -1,5 +1,6 @@
 """How far a run has come, from the names and times of its files alone."""
 
+import glob
 import json
 from collections.abc import Iterator
 from datetime import datetime
@@ -11,7 +12,8 @@ from hsstan.engines.journal import LAST_CHECK
 
 
 def _checkpoints(folder: Path) -> Iterator[Path]:
-    return folder.glob("**/chain-*/*_*_*_*.npz")
+    # Unlike pathlib's, this passes over the hidden folders of files that are being written.
+    return (folder / name for name in glob.iglob("**/chain-*/*_*_*_*.npz", root_dir=folder, recursive=True))  # noqa: PTH207
 
 
 def last_change(folder: Path) -> float:
@@ -37,4 +39,4 @@ def chain_rows(folder: Path) -> list[dict[str, Any]]:
                 "ess": check.get("ess"),
             }
         )
-    return sorted(rows, key=lambda row: (row["fit"], row["chain"]))
+    return rows
