@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from hsstan.api.result import Sampled
 from hsstan.arrays import Floats
-from hsstan.convergence import Diagnostics
 from hsstan.errors import InputError, check_choice, check_count, check_flag, check_level, check_size
 from hsstan.families import Family
 from hsstan.priors import Prior
@@ -28,11 +28,11 @@ if TYPE_CHECKING:
 PLOTS = ("coefficients", "smooths", "shrinkage", "model_size", "ppc", "calibration", "trace")
 
 
-class Fit:
+class Fit(Sampled[Record]):
     """A fitted regression, from :func:`hsstan.fit`, :func:`hsstan.fit_matrix` or :func:`hsstan.load`."""
 
     def __init__(self, record: Record) -> None:
-        self._record = record
+        super().__init__(record)
         self._loos: dict[tuple[float, ...], Validation] = {}
 
     @property
@@ -63,26 +63,9 @@ class Fit:
         return len(self._record.y)
 
     @property
-    def method(self) -> str:
-        return self._record.model.method
-
-    @property
-    def seed(self) -> int:
-        """The seed that reproduces this fit, whether it was given or drawn."""
-        return self._record.model.seed
-
-    @property
     def stan_code(self) -> str:
         """The Stan program that ran, with its includes written out. After Gibbs, one with the same posterior."""
         return self._record.model.stan_code
-
-    @property
-    def converged(self) -> bool:
-        return self._record.diagnostics.converged
-
-    def diagnostics(self) -> Diagnostics:
-        """R-hat, ESS and the checks of the method that ran: as attributes, and in plain words when printed."""
-        return self._record.diagnostics
 
     def summary(self, *, level: float = 0.9, per_sd: bool = False, exponentiate: bool = False) -> pd.DataFrame:
         """One row for the intercept and one for each term.

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from hsstan.api.result import Sampled
 from hsstan.arrays import Floats
-from hsstan.convergence import Diagnostics
 from hsstan.design.clock import Clock, as_times, times_in
 from hsstan.design.design import replay
 from hsstan.design.tables import as_table
@@ -35,23 +35,12 @@ def _checked_steps(steps: int) -> int:
     return steps
 
 
-class SeriesFit:
+class SeriesFit(Sampled[SeriesRecord]):
     """What a trend and moving effects share."""
-
-    def __init__(self, record: SeriesRecord) -> None:
-        self._record = record
 
     @property
     def prior(self) -> SeriesPrior:
         return self._record.model.prior
-
-    @property
-    def method(self) -> str:
-        return self._record.model.method
-
-    @property
-    def seed(self) -> int:
-        return self._record.model.seed
 
     @property
     def stan_code(self) -> str:
@@ -62,13 +51,6 @@ class SeriesFit:
     def times(self) -> pd.Index:
         """The distinct times in order, from the first response to the last. They label ``time`` in :attr:`idata`."""
         return self._record.clock.times
-
-    @property
-    def converged(self) -> bool:
-        return self._record.diagnostics.converged
-
-    def diagnostics(self) -> Diagnostics:
-        return self._record.diagnostics
 
     def parameters(self, *, level: float = 0.9) -> pd.DataFrame:
         """``sigma``; ``tau``, the typical sd of a step; ``phi``, its persistence; and those of any volatility."""
