@@ -15,7 +15,7 @@ from hsstan.engines.journal import Journal
 from hsstan.models.run_folder import RunFolder
 
 # The family, rows, columns and draws a chain.
-CASES = {"NUTS": ("bernoulli", 2000, 200, 6000), "Gibbs": ("gaussian", 100, 4000, 8000)}
+CASES = {"NUTS": ("bernoulli", 2000, 200, 12_000), "Gibbs": ("gaussian", 100, 4000, 7000)}
 
 
 def _timed(owner: type, name: str, spent: list[float]) -> None:

@@ -1,12 +1,11 @@
 """``load``: open any saved result, or a finished run."""
 
 import os
-from contextlib import suppress
 from pathlib import Path
 
 from hsstan.api.fit import Fit
 from hsstan.api.series import DynamicFit, TrendFit
-from hsstan.errors import InputError, listing
+from hsstan.errors import NotFinishedError, listing
 from hsstan.progress import Progress
 from hsstan.results import series_storage, storage
 from hsstan.results.files import Stored, read_file
@@ -34,14 +33,10 @@ def _from_folder(path: Path) -> Record | SeriesRecord:
     from hsstan.models.resume import resume
     from hsstan.models.run_folder import RunFolder
 
-    folder = RunFolder.at(path)
-    if folder.specification and (saved := folder.result):
-        with suppress(InputError):  # the checkpoints hold the same fit
-            return read_file(saved, _from_file)
     try:
-        return resume(folder, Share(), Progress(enabled=False), keep=False)
+        return resume(RunFolder.at(path), Share(), Progress(enabled=False))
     except Unfinished as waiting:
-        raise InputError(
+        raise NotFinishedError(
             f"The run in {str(path)!r} is not finished: it waits for chain {listing(map(str, waiting.chains))}. "
             "If nothing is running it, repeat the call or the command that began it."
         ) from None

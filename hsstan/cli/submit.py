@@ -13,7 +13,7 @@ from hsstan.cli.messages import complain
 from hsstan.cli.options import FOLDER, OUTPUT, fit_arguments, given, model_options
 from hsstan.cli.output import write_text
 from hsstan.cli.results import check_fit_file, report_fit
-from hsstan.errors import InputError
+from hsstan.errors import InputError, NotFinishedError
 from hsstan.progress import Progress
 
 _RESOURCES = {"time_limit": "time", "mem": "mem", "partition": "partition", "account": "account"}
@@ -61,6 +61,7 @@ def submit(
     except Unfinished as unfinished:
         waiting = unfinished
     else:
+        finished.save(folder.path / "fit.nc")
         return report_fit(finished, out)
     if cpus > 1 and waiting.sampler != "nuts-threaded" and len(parameters["data"]) == 1:
         complain("warning", f"These chains have no threads, so each will use one of its {cpus} CPUs. Ask for fewer.")
@@ -91,7 +92,7 @@ def work(run_dir: Path, chain: int) -> None:
     folder = RunFolder.at(run_dir)
     if chain < folder.plan(cores=1).chains:
         with suppress(Unfinished):
-            resume(folder, Share((chain,)), Progress(), keep=False)
+            resume(folder, Share((chain,)), Progress())
 
 
 @click.command(hidden=True)
@@ -99,15 +100,14 @@ def work(run_dir: Path, chain: int) -> None:
 @click.argument("out", type=OUTPUT, required=False)
 def judge(run_dir: Path, out: Path | None) -> None:
     """Save the fit if the run is finished, or else submit its chains again."""
-    from hsstan.engines.venue import Share, Unfinished
     from hsstan.hpc import slurm
-    from hsstan.models.resume import resume
     from hsstan.models.run_folder import RunFolder
 
     folder = RunFolder.at(run_dir)
     try:
-        resume(folder, Share(), Progress(), keep=True)
-    except Unfinished:
-        write_text(f"Not finished yet. Submitted job array {slurm.send_again(folder.path).array}.")
-    else:
-        report_fit(hsstan.load(folder.path), out)
+        result = hsstan.load(folder.path)
+    except NotFinishedError:
+        return write_text(f"Not finished yet. Submitted job array {slurm.send_again(folder.path).array}.")
+    result.save(folder.path / "fit.nc")
+    folder.finish(folder.plan(cores=1), converged=result.converged)
+    return report_fit(result, out)

@@ -26,14 +26,13 @@ def chain_table(folder: RunFolder) -> pd.DataFrame:
 def overview(folder: RunFolder) -> Iterator[str]:
     if not folder.is_started:
         runs = [RunFolder(path.parent) for path in folder.path.glob("*/specification")]
-        yield f"{sum(own.result is not None for own in runs)} of {len(runs)} fits are finished." if runs else "Refits:"
+        yield f"{sum(own.is_finished for own in runs)} of {len(runs)} fits are finished." if runs else "Refits:"
         return
     model, plan = folder.specification["model"], folder.plan(1)
     goal = f"of {plan.draws:,} draws" if plan.draws else f"until converged with ESS {plan.min_ess:,.0f}"
     yield f"{shortened(model['formula'] or model['response'], 70)}: {plan.chains} chains {goal}, seed {plan.seed}"
-    if folder.result:
-        verdict = "converged" if folder.request["converged"] else "did not converge"
-        yield f"Finished, and {verdict}. The fit is in {folder.result}."
+    if folder.is_finished:
+        yield f"Finished, and {'converged' if folder.request['converged'] else 'did not converge'}."
     elif not (last := slurm.Submission.of(folder.path)):
         yield "Not finished. If nothing is running it, repeat the call or the command that began it."
     else:

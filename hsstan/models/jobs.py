@@ -1,6 +1,5 @@
 """Carry out one job, in a run folder if there is one; or many at once, here or on an executor."""
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import Protocol, TypeVar
 
@@ -13,7 +12,7 @@ from hsstan.engines.venue import Venue
 from hsstan.errors import ConvergenceWarning, InputError, warn
 from hsstan.machine import allotted_memory, one_blas_thread
 from hsstan.models.options import Options
-from hsstan.models.run_folder import Job, RunFolder
+from hsstan.models.run_folder import Job
 
 
 class Judged(Protocol):
@@ -30,14 +29,14 @@ def carry_out(job: Job[Result], plan: Plan, options: Options) -> Result:
     if not (folder := options.folder):
         return run_job(job, plan, options.venue())
     with folder.claimed(job, plan) as journal:
-        return run_job(job, plan, options.venue(journal), folder)
+        result = run_job(job, plan, options.venue(journal))
+    folder.finish(plan, converged=result.diagnostics.converged)
+    return result
 
 
-def run_job(job: Job[Result], plan: Plan, venue: Venue, folder: RunFolder | None = None) -> Result:
+def run_job(job: Job[Result], plan: Plan, venue: Venue) -> Result:
     with one_blas_thread():
         result = job.run(plan, venue)
-    if folder:
-        folder.finish(plan, functools.partial(job.save, result), converged=bool(result.diagnostics.converged))
     if not result.diagnostics.converged:
         warn([result.diagnostics.verdict()], ConvergenceWarning)
     return result

@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -50,13 +49,8 @@ class RegressionJob:
         warn(outliers, DataWarning)
         return replace(record, model=replace(record.model, notes=(*record.model.notes, *outliers)))
 
-    def save(self, result: Record, path: Path) -> None:
-        from hsstan.results import storage  # xarray takes a moment to load
-
-        storage.write(result, path)
-
     def stored(self) -> tuple[dict[str, Any], Arrays]:
-        from hsstan.results import storage
+        from hsstan.results import storage  # xarray takes a moment to load
 
         arrays = {
             name: x.astype(str) if x.dtype == object else x for name, (_, x) in storage.data_arrays(self.rows()).items()

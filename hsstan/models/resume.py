@@ -13,7 +13,7 @@ from hsstan.progress import Progress
 JOBS: dict[str, type[Job[Any]]] = {job.kind: job for job in (RegressionJob, SeriesJob)}
 
 
-def resume(folder: RunFolder, share: Share, progress: Progress, *, keep: bool) -> Any:
-    """The record, which ``keep`` also saves in the folder. Raises ``Unfinished`` if other chains are behind."""
+def resume(folder: RunFolder, share: Share, progress: Progress) -> Any:
+    """The record. Raises ``Unfinished`` if other chains are behind."""
     job, plan = folder.job(JOBS[folder.specification["kind"]]), folder.plan(allotted_cpus())
-    return run_job(job, plan, Venue(progress, None, folder.journal, share), folder if keep else None)
+    return run_job(job, plan, Venue(progress, None, folder.journal, share))

@@ -1,10 +1,10 @@
-"""A run folder: what is being fitted, how long for, and the finished fit. ``docs/clusters.md`` has the format."""
+"""A run folder: what is being fitted, and for how long. ``docs/clusters.md`` has the format."""
 
 import json
 import os
 import secrets
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,7 +22,7 @@ from hsstan.labels import shortened
 from hsstan.version import __version__
 
 Arrays = dict[str, np.ndarray]
-Result = TypeVar("Result")
+Result = TypeVar("Result", covariant=True)
 _OWN_NAMES = ("plan.json", "checkpoints", "fit.nc", "slurm")
 _ROUNDING = 1e-12  # of a column's range: unlike CPUs differ in the last digits of a log or a spline
 
@@ -33,8 +33,6 @@ class Job(Protocol[Result]):
     kind: ClassVar[str]
 
     def run(self, plan: Plan, venue: Venue) -> Result: ...
-
-    def save(self, result: Result, path: Path) -> None: ...
 
     def stored(self) -> tuple[dict[str, Any], Arrays]:
         """The model as JSON, and the rows."""
@@ -89,12 +87,12 @@ class RunFolder:
 
     @property
     def request(self) -> dict[str, Any]:
-        """What the latest call asked for. ``converged`` is None until ``fit.nc`` answers it."""
+        """What the latest call asked for. ``converged`` is None until that is finished."""
         return self._read("plan.json")
 
     @property
-    def result(self) -> Path | None:
-        return path if self.request["converged"] is not None and (path := self.path / "fit.nc").is_file() else None
+    def is_finished(self) -> bool:
+        return self.request["converged"] is not None
 
     def plan(self, cores: int) -> Plan:
         seed, request = self.specification["seed"], self.request
@@ -122,11 +120,10 @@ class RunFolder:
                 shutil.rmtree(self.path / "specification")
             raise
 
-    def finish(self, plan: Plan, save: Callable[[Path], None], *, converged: bool) -> None:
-        if not (self._has_asked(plan) and self.result):
+    def finish(self, plan: Plan, *, converged: bool) -> None:
+        if not (self._has_asked(plan) and self.is_finished):
             with writing_to(self.path):
-                save(self.path / "fit.nc")
-                self._ask(plan, converged=converged)
+                self._ask(plan, converged=bool(converged))
 
     def _start(self, job: Job[Any], plan: Plan) -> bool:
         """False if another process was first."""

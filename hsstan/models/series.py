@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -127,13 +126,8 @@ class SeriesJob:
     def run(self, plan: Plan, venue: Venue) -> SeriesRecord:
         return sample_rows(self.model, self.data, plan, venue)
 
-    def save(self, result: SeriesRecord, path: Path) -> None:
-        from hsstan.results import series_storage  # xarray takes a moment to load
-
-        series_storage.write(result, path)
-
     def stored(self) -> tuple[dict[str, Any], Arrays]:
-        from hsstan.results import series_storage
+        from hsstan.results import series_storage  # xarray takes a moment to load
 
         arrays = {name: values for name, (_, values) in series_storage.data_arrays(self.data).items()}
         return series_storage.model_to_json(self.model), arrays

@@ -47,13 +47,12 @@ def test_a_folder_holds_all_that_jobs_need_to_make_the_same_fit(tmp_path, call, 
         with pytest.raises(hsstan.InputError, match="not finished: it waits for chain 0"):
             hsstan.load(tmp_path)
         with suppress(Unfinished):
-            resume(RunFolder.at(tmp_path), Share((chain,)), Progress(enabled=False), keep=False)
+            resume(RunFolder.at(tmp_path), Share((chain,)), Progress(enabled=False))
     with ThreadPoolExecutor(2) as pool:
         plain, elsewhere = call(), call(executor=pool)
     no_sampling()
     replayed, repeated = hsstan.load(tmp_path), call(run_dir=tmp_path, seed=None)
-    shutil.rmtree(tmp_path / "checkpoints")
-    for other in (elsewhere, replayed, repeated, hsstan.load(tmp_path)):
+    for other in (elsewhere, replayed, repeated):
         assert_same_draws(other, plain)
         assert str(other) == str(plain)
 
@@ -108,13 +107,13 @@ def test_the_last_digit_and_unused_columns_do_not_count(started, no_sampling):
     assert_same_draws(hsstan.fit("y ~ .", rounded, run_dir=started, **GIBBS), hsstan.load(started))
 
 
-def test_an_extension_replaces_the_stored_fit_only_when_it_is_done(started, tmp_path):
+def test_an_unfinished_extension_is_not_taken_for_the_fit(started, tmp_path):
     folder = shutil.copytree(started, tmp_path / "moved elsewhere")
     with pytest.raises(Unfinished):
         CALLS["gibbs"](run_dir=folder, chains=3, executor=Share())
     with pytest.raises(hsstan.InputError, match="waits for chain 2"):
         hsstan.load(folder)
-    assert_same_draws(hsstan.load(folder / "fit.nc"), hsstan.load(started))
+    assert not RunFolder.at(folder).is_finished
     CALLS["gibbs"](run_dir=folder, chains=3)
     assert_same_draws(hsstan.load(folder), CALLS["gibbs"](chains=3))
 
@@ -153,11 +152,6 @@ def test_a_cut_off_specification_is_named(started, tmp_path, name):
     file.write_bytes(file.read_bytes()[:-30])
     with pytest.raises(hsstan.InputError, match=f"no whole {name}"):
         CALLS["gibbs"](run_dir=tmp_path / "run")
-
-
-def test_a_cut_off_fit_falls_back_on_the_checkpoints(started, tmp_path):
-    (shutil.copytree(started, tmp_path / "run") / "fit.nc").write_bytes(b"\x89HDF")
-    assert_same_draws(hsstan.load(tmp_path / "run"), hsstan.load(started))
 
 
 def test_a_newer_format_is_refused(started, tmp_path):
