@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import hsstan
-from hsstan.cli.options import FOLDER, OUTPUT, fit_arguments, format_option, model_options
+from hsstan.cli.options import FOLDER, OUTPUT, fit_arguments, format_option, given, model_options
 from hsstan.cli.results import check_fit_file, report_fit
 
 
@@ -26,4 +26,4 @@ def fit(out: Path | None, run_dir: Path | None, format_: str | None, **parameter
     Parquet file. Several are the completed tables of a multiple imputation.
     """
     check_fit_file(out, parameters["data"], run_dir)
-    report_fit(hsstan.fit(**fit_arguments(parameters), run_dir=run_dir), out, format_)
+    report_fit(hsstan.fit(**fit_arguments(parameters), **given({"run_dir": run_dir})), out, format_)
