@@ -19,10 +19,6 @@ class NoNoiseError(InputError):
     """The predictors give the response exactly, so sigma has no posterior."""
 
 
-class NotFinishedError(InputError):
-    """A run folder lacks some of its rounds."""
-
-
 class ToolchainError(RuntimeError):
     """CmdStan could not be found, fetched or made to compile."""
 

@@ -1,5 +1,6 @@
 """A sampler whose behaviour is known, and that counts its work."""
 
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -62,6 +63,19 @@ class Autoregression(Sampler):
 
     def is_slow(self, states):
         return self.slow
+
+
+class LosesOne(ThreadPoolExecutor):
+    """Its first task is lost with its worker."""
+
+    lost = None
+
+    def submit(self, *task):
+        if self.lost:
+            return super().submit(*task)
+        self.lost = Future()
+        self.lost.set_exception(ConnectionError("worker died"))
+        return self.lost
 
 
 def run(*samplers, venue=None, **options):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hsstan.api.fit import Fit
 from hsstan.api.series import DynamicFit, TrendFit
-from hsstan.errors import NotFinishedError, listing
+from hsstan.errors import InputError, listing
 from hsstan.progress import Progress
 from hsstan.results import series_storage, storage
 from hsstan.results.files import Stored, read_file
@@ -18,7 +18,10 @@ Result = Fit | TrendFit | DynamicFit
 def load(path: str | os.PathLike[str]) -> Result:
     """Open a saved result, or the ``run_dir`` of a finished run. This needs no CmdStan, and runs no code from it."""
     path = Path(path).expanduser()
-    record = _from_folder(path) if path.is_dir() else read_file(path, _from_file)
+    return as_result(_from_folder(path) if path.is_dir() else read_file(path, _from_file))
+
+
+def as_result(record: Record | SeriesRecord) -> Result:
     if isinstance(record, Record):
         return Fit(record)
     return DynamicFit(record) if record.model.formula else TrendFit(record)
@@ -33,10 +36,11 @@ def _from_folder(path: Path) -> Record | SeriesRecord:
     from hsstan.models.resume import resume
     from hsstan.models.run_folder import RunFolder
 
+    folder = RunFolder.at(path)
     try:
-        return resume(RunFolder.at(path), Share(), Progress(enabled=False))
+        return resume(folder, folder.plan(cores=1), Share(), Progress(enabled=False))
     except Unfinished as waiting:
-        raise NotFinishedError(
+        raise InputError(
             f"The run in {str(path)!r} is not finished: it waits for chain {listing(map(str, waiting.chains))}. "
             "If nothing is running it, repeat the call or the command that began it."
         ) from None

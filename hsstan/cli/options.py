@@ -3,7 +3,7 @@
 import csv
 import dataclasses
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -136,10 +136,10 @@ def fit_arguments(parameters: Mapping[str, Any]) -> dict[str, Any]:
     return {"formula": parameters["formula"], "data": tables if len(tables) > 1 else tables[0], **given(chosen)}
 
 
-def read_table(path: Path, sheet: str | None, decimal: str | None) -> "pd.DataFrame":
+def read_table(path: Path, sheet: str | None, decimal: str | None, codes: Collection[str] = ()) -> "pd.DataFrame":
     from hsstan.design.files import read_file
 
-    return read_file(path, sheet=sheet, decimal=decimal)
+    return read_file(path, sheet=sheet, decimal=decimal, codes=codes)
 
 
 def look_up(flag: str, name: str, known: Mapping[str, T]) -> T:

@@ -27,6 +27,8 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
     for path in filter(None, outputs):
         if any(_is_same(path, other) for other in taken):
             raise InputError(f"Writing {str(path)!r} would overwrite another file of this command. Give another name.")
+        if _belongs_to_a_run(path.resolve()):
+            raise InputError(f"{str(path)!r} is one of a run folder's own files. Give another name.")
         taken.append(path)
         try:
             if path.exists() and not path.is_file():
@@ -36,6 +38,11 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
             raise InputError(
                 f"Cannot write {str(path)!r}: {error.strerror}. Give a file name in a writable folder that exists."
             ) from None
+
+
+def _belongs_to_a_run(path: Path) -> bool:
+    runs = (folder for folder in path.parents if (folder / "specification" / "model.json").exists())
+    return any(path.relative_to(run).parts[0] in ("plan.json", "specification", "checkpoints", "slurm") for run in runs)
 
 
 def _is_same(first: Path, second: Path) -> bool:

@@ -62,7 +62,7 @@ def predict(
     elif not data:
         table = ask(result, "predict", "predict", **options)
     else:
-        rows, is_trend = read_table(data, sheet, decimal), isinstance(result, hsstan.TrendFit)
+        rows, is_trend = read_table(data, sheet, decimal, keep), isinstance(result, hsstan.TrendFit)
         require_columns(keep, rows.columns.tolist())
         if is_trend and rows.shape[1] != 1:
             raise InputError(f"A trend is predicted from one column of times, but DATA has {quoted(rows.columns)}.")

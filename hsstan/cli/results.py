@@ -36,7 +36,7 @@ def ask(result: "AnyFit", method: str, request: str, /, *arguments: Any, **optio
 def check_fit_file(out: Path | None, inputs: list[Path], run_dir: Path | None = None) -> None:
     """Call this before sampling, so that no fit is lost to a path that cannot take it."""
     if not (out and run_dir and not run_dir.exists() and out.resolve().parent == run_dir.resolve()):  # the run makes it
-        check_outputs([out], inputs)
+        check_outputs([out], [*inputs, run_dir])
     if out and out.suffix.lower() in FORMATS:
         raise InputError(
             f"A fit is saved as netCDF, so name {out.name!r} with .nc. For a table, use --format or hsstan summary."

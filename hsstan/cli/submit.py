@@ -13,7 +13,7 @@ from hsstan.cli.messages import complain
 from hsstan.cli.options import FOLDER, OUTPUT, fit_arguments, given, model_options
 from hsstan.cli.output import write_text
 from hsstan.cli.results import check_fit_file, report_fit
-from hsstan.errors import InputError, NotFinishedError
+from hsstan.errors import InputError
 from hsstan.progress import Progress
 
 _RESOURCES = {"time_limit": "time", "mem": "mem", "partition": "partition", "account": "account"}
@@ -54,7 +54,7 @@ def submit(
     folder, cpus = RunFolder.at(run_dir), cpus_per_task or parameters["threads"] or 1
     check_fit_file(out, parameters["data"], run_dir)
     by_hand = slurm.by_hand(folder.path)
-    if not dry_run:
+    if not dry_run or slurm.Submission.of(folder.path):  # queued jobs read the scripts again
         slurm.require_idle(folder.path)
     try:
         finished = hsstan.fit(**fit_arguments(parameters), run_dir=folder.path, executor=Share())
@@ -86,13 +86,15 @@ def submit(
 def work(run_dir: Path, chain: int) -> None:
     """Run one chain as far as is worth it without a verdict."""
     from hsstan.engines.venue import Share, Unfinished
+    from hsstan.hpc.slurm import PLAN
+    from hsstan.machine import allotted_cpus
     from hsstan.models.resume import resume
     from hsstan.models.run_folder import RunFolder
 
     folder = RunFolder.at(run_dir)
-    if chain < folder.plan(cores=1).chains:
+    if chain < (plan := folder.plan(allotted_cpus(), PLAN)).chains:
         with suppress(Unfinished):
-            resume(folder, Share((chain,)), Progress())
+            resume(folder, plan, Share((chain,)), Progress())
 
 
 @click.command(hidden=True)
@@ -100,14 +102,18 @@ def work(run_dir: Path, chain: int) -> None:
 @click.argument("out", type=OUTPUT, required=False)
 def judge(run_dir: Path, out: Path | None) -> None:
     """Save the fit if the run is finished, or else submit its chains again."""
+    from hsstan.api.loading import as_result
+    from hsstan.engines.venue import Share, Unfinished
     from hsstan.hpc import slurm
+    from hsstan.models.resume import resume
     from hsstan.models.run_folder import RunFolder
 
     folder = RunFolder.at(run_dir)
+    plan = folder.plan(1, slurm.PLAN)
     try:
-        result = hsstan.load(folder.path)
-    except NotFinishedError:
+        result = as_result(resume(folder, plan, Share(), Progress()))
+    except Unfinished:
         return write_text(f"Not finished yet. Submitted job array {slurm.send_again(folder.path).array}.")
     result.save(folder.path / "fit.nc")
-    folder.finish(folder.plan(cores=1), converged=result.converged)
+    folder.finish(plan, converged=result.converged)
     return report_fit(result, out)

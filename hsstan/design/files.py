@@ -8,7 +8,7 @@ import itertools
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ import charset_normalizer
 import pandas as pd
 
 from hsstan.design import layout
-from hsstan.design.notation import is_ambiguous, is_number, marks_shown, texts_in, with_plain_numbers
+from hsstan.design.notation import is_ambiguous, is_number, marks_shown, mostly_numbers, texts_in, with_plain_numbers
 from hsstan.errors import DataWarning, InputError, quoted, warn
 from hsstan.labels import label_of
 
@@ -24,6 +24,7 @@ _TEXT, _PARQUET, _EXCEL = (".csv", ".tsv", ".txt"), (".parquet", ".pq"), (".xlsx
 # pandas would add "None", which is a common name for a level.
 _MISSING = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"]
 _SAMPLE_CELLS = 20_000
+_TWO_ANSWERS = re.compile(r"[1-9]\d?,[1-9]\d?")
 _NO_BREAK_SPACE = re.compile("[\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]")
 
 
@@ -35,8 +36,10 @@ class _Grid(NamedTuple):
     separator: str | None = None  # a workbook has none, and its numbers show no decimal mark
 
 
-def read_file(path: Path, *, sheet: str | None = None, decimal: str | None = None) -> pd.DataFrame:
-    """``sheet`` and the ``decimal`` mark are for a file that leaves them in doubt."""
+def read_file(
+    path: Path, *, sheet: str | None = None, decimal: str | None = None, codes: Collection[str] = ()
+) -> pd.DataFrame:
+    """``sheet`` and the ``decimal`` mark are for a file that leaves them in doubt. ``codes`` keep leading zeros."""
     if not path.is_file():
         raise InputError(f"There is no file {str(path)!r}. Check the path, or pass a table.")
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
@@ -49,14 +52,14 @@ def read_file(path: Path, *, sheet: str | None = None, decimal: str | None = Non
             raise ValueError("it is empty")
         if suffix in _PARQUET:
             return pd.read_parquet(path)
-        table, skipped = _table(_read_text(path) if suffix in _TEXT else _read_excel(path, sheet), decimal)
+        table, skipped = _table(_read_text(path, codes) if suffix in _TEXT else _read_excel(path, sheet), decimal)
     except Exception as error:  # each reader has errors of its own
         raise InputError(f"Could not read {str(path)!r}: {str(error).strip().rstrip('.')}.") from error
     warn([f"{path.name!r} has {rows}, left out as not data." for rows in skipped], DataWarning)
     return table
 
 
-def _read_text(path: Path) -> _Grid:
+def _read_text(path: Path, codes: Collection[str]) -> _Grid:
     raw = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
     readings = charset_normalizer.from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf)
     # It ranks readings as prose, which a table is not. Bytes are hardly ever valid UTF-8 by chance.
@@ -77,11 +80,13 @@ def _read_text(path: Path) -> _Grid:
     rows = leading(layout.SAMPLE_ROWS, separator)
 
     def body(start: int, decimal: str) -> pd.DataFrame:
+        header = rows[layout.header_row(rows)]
         leading(start, separator)
         return pd.read_csv(
             lines,
             sep=separator,
             decimal=decimal,
+            dtype={position: str for position, name in enumerate(header) if label_of(name) in codes},
             header=None,
             names=range(max(map(len, rows))),
             skipinitialspace=True,
@@ -151,15 +156,18 @@ def _table(grid: _Grid, decimal: str | None) -> tuple[pd.DataFrame, list[str]]:
 
 def _with_own_decimal_mark(grid: _Grid, start: int) -> tuple[pd.DataFrame, str | None]:
     """The body, and the one mark that the file shows. If it shows both or neither, commas stay text."""
-    sample = list(itertools.islice(itertools.chain(*grid.rows[start:]), _SAMPLE_CELLS)) if grid.separator else []
+    columns = itertools.zip_longest(*grid.rows[start:], fillvalue="") if grid.separator else ()
+    sample = list(itertools.islice(_evidence(columns, grid.separator), _SAMPLE_CELLS))
     shown, read = marks_shown(sample), functools.cache(functools.partial(grid.body, start))
+    if grid.separator == "," and any("." in cell and is_ambiguous(cell) for cell in sample):
+        shown.add(".")  # no other cell may turn such a file's 1.125 into a thousand
 
     def body() -> pd.DataFrame:
         return read("," if shown == {","} else ".")
 
     # Numbers with the other mark come back as text, however far down they are. So each reading may show one more.
     for _ in range(2):
-        shown |= marks_shown(cell for _, column in _text_columns(body()) for cell in texts_in(column))
+        shown |= marks_shown(_evidence((texts_in(column) for _, column in _text_columns(body())), grid.separator))
     doubtful = [cell for cell in sample if "." in cell and is_ambiguous(cell)] if not shown else []
     if doubtful and grid.separator == ";":  # which is the separator wherever points divide thousands
         raise ValueError(
@@ -167,6 +175,13 @@ def _with_own_decimal_mark(grid: _Grid, start: int) -> tuple[pd.DataFrame, str |
             "Name the decimal mark with --decimal '.' or --decimal ',', or in Python use pandas.read_csv"
         )
     return body(), next(iter(shown)) if len(shown) == 1 else None
+
+
+def _evidence(columns: Iterable[Sequence[str]], separator: str | None) -> Iterator[str]:
+    """The cells of columns of numbers. Between commas, a quoted 1,2 may well be a list of answers."""
+    for column in columns:
+        if mostly_numbers(cells := [cell for cell in dict.fromkeys(column) if cell.strip() not in _MISSING]):
+            yield from (cell for cell in cells if not (separator == "," and _TWO_ANSWERS.fullmatch(cell)))
 
 
 def _text_columns(body: pd.DataFrame) -> Iterator[tuple[int, pd.Series]]:

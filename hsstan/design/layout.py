@@ -6,11 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from hsstan.design.notation import is_number
+from hsstan.design.notation import is_number, mostly_numbers
 from hsstan.labels import label_of
 
 SAMPLE_ROWS = 200
 _NOTE = re.compile(r"```|[#*] |(?:notes?|sources?|quelle)\s*:", re.IGNORECASE)
+_NO_LABEL = re.compile(r"[-\N{EN DASH}]|\(.*\)|\[.*\]|units?", re.IGNORECASE)
 _SUMMARY = re.compile(r"(?:(?:grand )?total[es]?|totaal|sum|summe|gesamt|mean|average|mittelwert):?", re.IGNORECASE)
 
 
@@ -35,20 +36,19 @@ def header_row(rows: list[list[str]]) -> int:
 
 
 def is_units(row: Sequence[str], below: list[list[str]], missing: Sequence[str]) -> bool:
-    """A row with no number, which has words above a column of numbers, and nothing that its columns repeat."""
+    """A row with no number, which has words above a column of numbers, and no label above a column of labels."""
     if any(is_number(cell.lstrip("<>=≤≥~ ")) for cell in row):
         return False
     heads_numbers = False
-    for position, cell in enumerate(row):
+    for position, cell in enumerate(map(str.strip, row)):
         column = {own[position].strip() for own in below if position < len(own)}.difference(missing)
-        if cell.strip() in column:
+        if cell in missing or _NO_LABEL.fullmatch(cell):
+            heads_numbers = heads_numbers or (len(cell) > 2 and cell not in missing and mostly_numbers(column))
+        elif cell in column or not mostly_numbers(column):
             return False
-        heads_numbers = heads_numbers or (cell.strip() not in missing and _mostly_numbers(list(column)))
+        else:
+            heads_numbers = True
     return heads_numbers
-
-
-def _mostly_numbers(cells: Sequence[str]) -> bool:
-    return 2 * sum(map(is_number, cells)) > len(cells)
 
 
 def count_notes(body: pd.DataFrame) -> int:
@@ -62,14 +62,14 @@ def count_notes(body: pd.DataFrame) -> int:
 def _is_note(cells: pd.Series, above: pd.DataFrame) -> bool:
     if not (len(cells) and isinstance(text := cells.iloc[0], str)) or is_number(text):
         return False
-    if any(is_number(label_of(cell)) for cell in cells) and len(cells) == above.shape[1]:
+    if any(is_number(label_of(cell)) for cell in cells) and len(cells) >= above[:SAMPLE_ROWS].count(axis=1).median():
         return False
     column = [label_of(cell) for cell in above[cells.index[0]].dropna().iloc[:SAMPLE_ROWS]]
-    if text.strip() in column:
+    if text.strip() in column or (column and _NOTE.match(column[0])):
         return False
     is_sentence = len(text.split()) > 2 + min((len(cell.split()) for cell in column), default=0)
     stands_alone = len(cells) == 1 < above.shape[1] and cells.index[0] == above.iloc[0].first_valid_index()
-    return bool(_NOTE.match(text)) or (stands_alone and (is_sentence or _mostly_numbers(column)))
+    return bool(_NOTE.match(text)) or (stands_alone and (is_sentence or mostly_numbers(column)))
 
 
 def ends_in_totals(body: pd.DataFrame) -> bool:
@@ -77,7 +77,9 @@ def ends_in_totals(body: pd.DataFrame) -> bool:
     names = [cell for cell in body.iloc[-1] if isinstance(cell, str) and not is_number(cell)] if len(body) > 2 else []
     if not (names and _SUMMARY.fullmatch(names[0].strip())):
         return False
+    if body.iloc[:-1].isin(names[:1]).any(axis=None):  # a level of that name
+        return False
     numbers = body.select_dtypes("number").dropna(axis=1, subset=body.index[-1:])
     last, above = numbers.iloc[-1], numbers.iloc[:-1]
-    agrees = np.isclose(last, above.sum(), rtol=0.01) | np.isclose(last, above.mean(), rtol=0.01)
+    agrees = np.isclose(last, above.sum(), rtol=0.01) | np.isclose(last, above.mean(), 0, 0.1 * above.std())
     return bool(2 * agrees.sum() > len(agrees))

@@ -1,7 +1,7 @@
 """Numbers as spreadsheets write them, such as 1,234.5, 1.234,5 and (12.50). A file has one decimal mark."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 import pandas as pd
 
@@ -51,11 +51,14 @@ def is_ambiguous(cell: str) -> bool:
 
 
 def marks_shown(cells: Iterable[str]) -> set[str]:
-    """The decimal marks that these cells prove. 1,5 and 1.234.567 show a comma, and 1,234 shows nothing."""
-    readings = (
-        [mark for mark in MARKS if plain_number(cell, mark)] for cell in set(cells) if "." in cell or "," in cell
-    )
+    """The decimal marks that these cells prove. 1,5 shows a comma, and 1,234 shows nothing. Nor does 10.100.0.1."""
+    marked = (cell for cell in set(cells) if "," in cell or cell.count(".") == 1)
+    readings = ([mark for mark in MARKS if plain_number(cell, mark)] for cell in marked)
     return {marks[0] for marks in readings if len(marks) == 1}
+
+
+def mostly_numbers(cells: Collection[str]) -> bool:
+    return 2 * sum(map(is_number, cells)) > len(cells)
 
 
 def texts_in(column: pd.Series) -> list[str]:
@@ -68,11 +71,18 @@ def with_plain_numbers(column: pd.Series, mark: str | None) -> pd.Series:
     plain = {text: number for text in texts if (number := plain_number(text, mark or "."))}
     if not plain or 2 * (len(texts) - len(plain)) > column.nunique() or _is_unclear(plain, mark):
         return column
-    if marks_shown(texts) - {mark} or all(re.fullmatch(r"\(\d+\)", str(cell)) for cell in column.dropna().unique()):
-        return column  # (1), (2) and (3) may name groups
+    if marks_shown(texts) - {mark} or _may_name_groups([str(cell) for cell in column.dropna().unique()]):
+        return column
     rewritten = column.astype(object).map(lambda cell: plain.get(cell, cell))
     only_numbers = all(cell in plain or isinstance(cell, int | float) for cell in column.dropna().unique())
     return pd.to_numeric(rewritten) if only_numbers and not any(map(_CODE.fullmatch, plain)) else rewritten
+
+
+def _may_name_groups(cells: Sequence[str]) -> bool:
+    """Such as (1), (2) and (3), the grades 1 and 1-, or the age bands 0- and 5-."""
+    dashed = [cell.strip().endswith("-") for cell in cells]
+    whole = all(re.fullmatch(r"\s*\d+[-+]?\s*", cell) for cell in cells)
+    return all(re.fullmatch(r"\(\d+\)", cell) for cell in cells) or all(dashed) or (any(dashed) and whole)
 
 
 def _is_unclear(numbers: Collection[str], mark: str | None) -> bool:

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -149,7 +149,8 @@ class Recipe:
 
     def to_json(self) -> dict[str, Any]:
         blocks = [
-            vars(block) | {"factors": [vars(factor) | {"node": unparse(factor.node)} for factor in block.factors]}
+            {own.name: getattr(block, own.name) for own in fields(block)}
+            | {"factors": [vars(factor) | {"node": unparse(factor.node)} for factor in block.factors]}
             for block in self.blocks
         ]
         return {"blocks": blocks, "offsets": [unparse(node) for node in self.offsets], "memory": self.memory}

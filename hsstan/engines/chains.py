@@ -197,8 +197,16 @@ class Chains(Generic[State]):
 
         assert self._venue.executor
         with submitted(self._venue.executor, job, chains) as results:
+            failures = []
             for chain, result in zip(chains, results, strict=True):
-                yield chain, result()
+                try:
+                    yield chain, result()
+                except Exception as error:  # the other chains' rounds are worth keeping
+                    if not self._venue.journal:
+                        raise
+                    failures.append(error)
+        if failures:
+            raise failures[0]
 
     def _run_ahead(self, chain: int, *, finished: bool) -> None:
         """Waiting for a verdict costs a turn in the queue, so a cluster job goes on until the draws have doubled."""

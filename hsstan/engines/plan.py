@@ -27,6 +27,8 @@ class Plan:
         check_count("cores", self.cores, 1)
         if self.draws is not None:
             check_count("draws", self.draws, 10)
+        for name, value in vars(self).items():  # NumPy's numbers are no JSON
+            object.__setattr__(self, name, value and (float if name == "min_ess" else int)(value))
 
     @property
     def budget(self) -> int:

@@ -82,6 +82,7 @@ class Processes:
                 for future in as_completed(futures):
                     future.result()
             except BaseException:
+                pool.shutdown(wait=False, cancel_futures=True)
                 self._stop()
                 raise
         return [future.result() for future in futures]

@@ -112,6 +112,7 @@ class Quantile(_Continuous):
     def __post_init__(self) -> None:
         if not isinstance(self.q, numbers.Real) or not 0 < self.q < 1:
             raise InputError(f"Quantile({self.q!r}): give a probability between 0 and 1, such as 0.9.")
+        object.__setattr__(self, "q", float(self.q))
 
     def describe(self) -> str:
         return f"quantile {self.q:g}"

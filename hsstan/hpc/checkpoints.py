@@ -3,6 +3,7 @@
 import glob
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -25,8 +26,9 @@ def chain_rows(folder: Path) -> list[dict[str, Any]]:
     furthest = {path.parent: path for path in sorted(_checkpoints(folder), key=lambda path: Round.parse(path.stem))}
     rows = []
     for chain, path in furthest.items():
-        (_, draws, sampler), noted = Round.parse(path.stem), chain.parent / LAST_CHECK
-        check = json.loads(noted.read_bytes() or "{}") if noted.exists() else {}
+        (_, draws, sampler), check = Round.parse(path.stem), {}
+        with suppress(FileNotFoundError, ValueError):  # a power cut may have left it unwritten
+            check = json.loads((chain.parent / LAST_CHECK).read_bytes())
         rows.append(
             {
                 "fit": "/".join(part for part in chain.parent.relative_to(folder).parts if part != "checkpoints"),

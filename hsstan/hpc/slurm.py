@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import shutil
 import subprocess
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -13,6 +14,7 @@ from hsstan.errors import InputError, SamplingError
 from hsstan.hpc.checkpoints import last_change
 from hsstan.hpc.scripts import Scripts, job_name, sbatch_arguments
 
+PLAN = "slurm/plan.json"  # the jobs' own copy, which a call from Python leaves alone
 _MOST_STALLS = 2  # one may be a node's failure
 
 
@@ -48,6 +50,7 @@ class Submission:
 def write_scripts(folder: Path, scripts: Scripts) -> None:
     with writing_to(folder):
         (folder / "slurm").mkdir(exist_ok=True)
+        shutil.copyfile(folder / "plan.json", folder / PLAN)
         for name, text in scripts._asdict().items():
             (folder / "slurm" / f"{name}.sh").write_text(text, encoding="utf-8", errors="surrogateescape")
 

@@ -19,6 +19,7 @@ from hsstan.engines.regression import Sampled, sample_regression
 from hsstan.engines.venue import Share, Venue
 from hsstan.errors import DataWarning, warn
 from hsstan.families import Gaussian
+from hsstan.models.contrast import LEARNED
 from hsstan.models.imputed import fit_tables
 from hsstan.models.jobs import carry_out
 from hsstan.models.options import Options
@@ -76,6 +77,7 @@ class RegressionJob:
             "the number of imputed tables": self.n_tables,
             "prior": model.prior,
             "base_priors": model.base_priors,
+            LEARNED: [own.to_json() for own in (model.recipe, *model.groupings)],
         }
 
     def columns(self) -> Iterator[tuple[str, np.ndarray]]:

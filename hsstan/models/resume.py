@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from hsstan.engines.plan import Plan
 from hsstan.engines.venue import Share, Venue
-from hsstan.machine import allotted_cpus
 from hsstan.models.jobs import run_job
 from hsstan.models.regression import RegressionJob
 from hsstan.models.run_folder import Job, RunFolder
@@ -13,7 +13,7 @@ from hsstan.progress import Progress
 JOBS: dict[str, type[Job[Any]]] = {job.kind: job for job in (RegressionJob, SeriesJob)}
 
 
-def resume(folder: RunFolder, share: Share, progress: Progress) -> Any:
+def resume(folder: RunFolder, plan: Plan, share: Share, progress: Progress) -> Any:
     """The record. Raises ``Unfinished`` if other chains are behind."""
-    job, plan = folder.job(JOBS[folder.specification["kind"]]), folder.plan(allotted_cpus())
+    job = folder.job(JOBS[folder.specification["kind"]])
     return run_job(job, plan, Venue(progress, None, folder.journal, share))

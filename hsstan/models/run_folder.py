@@ -17,17 +17,16 @@ from hsstan.archive import Damaged, read_archive, replace_json, replacing, write
 from hsstan.engines.journal import RUN_FORMAT, Journal, writing_to
 from hsstan.engines.plan import Plan
 from hsstan.engines.venue import Venue
-from hsstan.errors import InputError, listing, quoted
-from hsstan.labels import shortened
+from hsstan.errors import InputError, quoted
+from hsstan.models.contrast import Described, contrast
 from hsstan.version import __version__
 
 Arrays = dict[str, np.ndarray]
 Result = TypeVar("Result", covariant=True)
 _OWN_NAMES = ("plan.json", "checkpoints", "fit.nc", "slurm")
-_ROUNDING = 1e-12  # of a column's range: unlike CPUs differ in the last digits of a log or a spline
 
 
-class Job(Protocol[Result]):
+class Job(Described, Protocol[Result]):
     """A model with its rows, ready to be sampled."""
 
     kind: ClassVar[str]
@@ -39,12 +38,6 @@ class Job(Protocol[Result]):
 
     @classmethod
     def restored(cls, model: dict[str, Any], arrays: Arrays) -> Self: ...
-
-    def settings(self) -> dict[str, Any]:
-        """All that shapes the draws but the rows and the plan, under the names that a user knows."""
-
-    def columns(self) -> Iterator[tuple[str, np.ndarray]]:
-        """The rows' values, each under a name that a user knows."""
 
 
 AnyJob = TypeVar("AnyJob", bound=Job[Any])
@@ -58,7 +51,7 @@ class RunFolder:
     def at(cls, path: object) -> Self:
         if not isinstance(path, str | os.PathLike) or not os.fspath(path):
             raise InputError(f"run_dir={path!r}: give the path of a folder, which need not exist yet.")
-        folder = Path(path).expanduser().resolve()
+        folder = Path(os.path.expanduser(path)).resolve()  # noqa: PTH111, since pathlib raises for an unknown ~user
         if file := next((own for own in (folder, *folder.parents) if own.is_file()), None):
             raise InputError(
                 f"A run folder cannot be at {str(folder)!r}, since {str(file)!r} is a file. Choose another."
@@ -94,9 +87,9 @@ class RunFolder:
     def is_finished(self) -> bool:
         return self.request["converged"] is not None
 
-    def plan(self, cores: int) -> Plan:
-        seed, request = self.specification["seed"], self.request
-        return Plan(**{name: value for name, value in request.items() if name != "converged"}, seed=seed, cores=cores)
+    def plan(self, cores: int, name: str = "plan.json") -> Plan:
+        seed, request = self.specification["seed"], self._read(name)
+        return Plan(**{key: value for key, value in request.items() if key != "converged"}, seed=seed, cores=cores)
 
     def job(self, kind: type[AnyJob]) -> AnyJob:
         model = self.specification["model"]
@@ -105,11 +98,12 @@ class RunFolder:
 
     @contextmanager
     def claimed(self, job: Job[Any], plan: Plan) -> Iterator[Journal]:
-        """Start the run, or check that it is this one. Input that is then refused leaves no run behind."""
+        """Start the run, or check that it is this one. Input that is then refused leaves the folder as it was."""
         with writing_to(self.path):
             is_new = not self.is_started and self._start(job, plan)
             if not is_new:
                 self._require_same(job, plan)
+            before = self.request if (self.path / "plan.json").exists() else None
             if not self._has_asked(plan):
                 self._ask(plan, converged=None)
         try:
@@ -118,6 +112,8 @@ class RunFolder:
             if is_new and not self.journal.folder.exists():
                 (self.path / "plan.json").unlink()
                 shutil.rmtree(self.path / "specification")
+            elif before and before != self.request:
+                replace_json(self.path / "plan.json", before)
             raise
 
     def finish(self, plan: Plan, *, converged: bool) -> None:
@@ -134,7 +130,7 @@ class RunFolder:
             )
         model, arrays = job.stored()
         header = {"hsstan_run_format": RUN_FORMAT, "hsstan_version": __version__, "run": secrets.token_hex(6)}
-        header |= {"kind": job.kind, "seed": int(plan.seed), "threads": _threading(plan), "model": model}
+        header |= {"kind": job.kind, "seed": plan.seed, "threads": _threading(plan), "model": model}
         self.path.mkdir(parents=True, exist_ok=True)
         try:
             with replacing(self.path / "specification") as partial:
@@ -152,12 +148,8 @@ class RunFolder:
         if header["kind"] != job.kind:
             differences = [f"it holds a {header['kind']} model, not a {job.kind} model"]
         else:
-            stored = self.job(type(job))
-            old = stored.settings() | {"seed": header["seed"], "threads": header["threads"]}
-            new = job.settings() | {"seed": plan.seed, "threads": _threading(plan)}
-            differences = [_contrast(name, old[name], new[name]) for name in new if old[name] != new[name]]
-            if not differences and (changed := _changed(stored, job)):
-                differences = [f"the values of {listing(changed, 5)} have changed"]
+            asked = {"seed": plan.seed, "threads": _threading(plan)}
+            differences = contrast(self.job(type(job)), job, {name: header[name] for name in asked}, asked)
         if differences:
             raise InputError(
                 f"The run folder {str(self.path)!r} was made from other data or options: {'; '.join(differences[:4])}. "
@@ -187,28 +179,9 @@ class RunFolder:
 
 
 def _request(plan: Plan) -> dict[str, Any]:
-    draws, threads = (value and int(value) for value in (plan.draws, plan.threads))
-    return {"chains": int(plan.chains), "draws": draws, "min_ess": float(plan.min_ess), "threads": threads}
+    return {name: getattr(plan, name) for name in ("chains", "draws", "min_ess", "threads")}
 
 
 def _threading(plan: Plan) -> str:
     """The number of threads may change, but not whether there are any."""
     return "unset" if plan.threads is None else "1" if plan.threads == 1 else "2 or more"
-
-
-def _contrast(name: str, old: Any, new: Any) -> str:
-    if isinstance(new, list) and (alone := sorted({*old} ^ {*new})):
-        return f"its {name} differ in {quoted(alone, 4)}"
-    return f"{name} was {shortened(repr(old), 100)}, and is now {shortened(repr(new), 100)}"
-
-
-def _changed(stored: Job[Any], job: Job[Any]) -> list[str]:
-    def same(old: np.ndarray, new: np.ndarray) -> bool:
-        if np.array_equal(old, new):
-            return True
-        comparable = old.shape == new.shape and old.dtype == new.dtype == float
-        return comparable and np.allclose(old, new, 0, _ROUNDING * (np.nanmax(old) - np.nanmin(old)), equal_nan=True)
-
-    old = list(stored.columns())
-    pairs = zip(old, job.columns(), strict=False)  # a sparse matrix is listed otherwise than a dense one
-    return list(dict.fromkeys(name for (_, before), (name, now) in pairs if not same(before, now)))

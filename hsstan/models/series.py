@@ -21,6 +21,7 @@ from hsstan.engines.venue import Venue
 from hsstan.errors import DataWarning, InputError, check_choice, check_flag, quoted, warn
 from hsstan.families import Gaussian, resolve_family
 from hsstan.machine import require_memory
+from hsstan.models.contrast import LEARNED
 from hsstan.models.jobs import carry_out
 from hsstan.models.options import Options
 from hsstan.models.run_folder import Arrays
@@ -140,7 +141,9 @@ class SeriesJob:
 
     def settings(self) -> dict[str, Any]:
         names = ("formula", "time", "order", "prior", "volatility", "method", "missing", "base_priors", "terms")
-        return {name: getattr(self.model, name) for name in names}
+        return {name: getattr(self.model, name) for name in ("response", *names)} | {
+            LEARNED: self.model.recipe.to_json()
+        }
 
     def columns(self) -> Iterator[tuple[str, np.ndarray]]:
         data = self.data

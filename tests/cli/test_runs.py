@@ -18,10 +18,12 @@ ODD = """it's a "run" $(touch a) `touch b`\n#SBATCH --wrap=x; touch c"""
 
 def test_a_run_in_pieces_is_the_fit_made_at_once(run):
     run(f"submit {MODEL} --run-dir run --dry-run")
+    assert "own files" in run("summary fit.nc --out run/plan.json", 2).stderr
     run("work run 1")
     assert "waits for chain 0" in run("collect run", 2).stderr
     assert "Not finished" in run("status run").stdout
     assert [row["draws"] for row in json.loads(run("status run --format json").stdout)] == [0, 2000]
+    run(f"fit {MODEL} --run-dir run --draws 10", 3)  # which the jobs do not take up
     run("work run 0")
     run("judge run judged.nc")
     assert "Finished, and converged" in run("status run").stdout

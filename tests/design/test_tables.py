@@ -190,3 +190,29 @@ def test_levels_match_however_each_file_was_typed():
 def test_dates_that_read_in_one_way(form):
     dates = pd.to_datetime(["2024-01-02", "2024-01-31"])
     assert as_times(dates.strftime(form), "day").tolist() == dates.tolist()
+
+
+@pytest.mark.parametrize(
+    ("content", "column", "expected"),
+    [
+        ('y,note\n1.125,ok\n2.250,fine\n3.375,"1,2"\n', "y", [1.125, 2.25, 3.375]),
+        ('y,x\n1.125,"0,5"\n2.250,"1,5"\n', "y", [1.125, 2.25]),
+        ("y\thost\n1.125\t192.168.100.101\n2.250\t192.168.100.102\n", "y", [1.125, 2.25]),
+        ('y,answers\n1,"1,2"\n2,"2,3"\n3,1\n', "answers", ["1,2", "2,3", "1"]),
+        ("y,age\n1.5,0-\n2,5-\n3,10-\n", "age", ["0-", "5-", "10-"]),
+        ("y,grade\n1.5,1\n2,1-\n3,2+\n", "grade", ["1", "1-", "2+"]),
+        ("sample,y,x,\n# 1,1,2,\n# 2,2,3,\n# 3,3,1,\n", "y", [1, 2, 3]),
+        ("from,y,note\nSource: A,1,\nSource: B,2,\nSource: C,,\n", "from", ["Source: A", "Source: B", "Source: C"]),
+        ("rating,y\npoor,36.9\ngood,37\naverage,36.8\naverage,36.9\n", "y", [36.9, 37, 36.8, 36.9]),
+        ("rating,y\npoor,36.9\ngood,37\npoor,36.8\naverage,37.1\n", "y", [36.9, 37, 36.8, 37.1]),
+        ("id,ill,y\nP1,yes,ND\nP2,no,2\nP3,no,3\n", "id", ["P1", "P2", "P3"]),
+    ],
+)
+def test_data_that_resemble_other_things_are_left_as_they_are(tmp_path, content, column, expected):
+    (tmp_path / "a.csv").write_text(content)
+    assert as_table(tmp_path / "a.csv")[column].tolist() == expected
+
+
+def test_codes_keep_their_leading_zeros(tmp_path):
+    (tmp_path / "a.csv").write_text("Title\nid;x;y\n000;1,5;1\n010;2;2\n")
+    assert read_file(tmp_path / "a.csv", codes=["id", "x"]).to_numpy().tolist() == [["000", 1.5, 1], ["010", 2, 2]]

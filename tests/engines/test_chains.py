@@ -13,7 +13,7 @@ import pytest
 import hsstan
 from hsstan.engines.journal import Journal
 from hsstan.engines.venue import Share, Unfinished, Venue
-from tests.toy import Autoregression, Killed, run
+from tests.toy import Autoregression, Killed, LosesOne, run
 
 STORIES = {
     "easy": [{}],
@@ -130,6 +130,12 @@ def test_an_executor_gives_the_same_draws_and_checkpoints(venue, samplers):
     assert not draws_made(*here)
     assert_same(remote, run(*samplers()))
     assert_same(run(*samplers(life=0), venue=venue), remote)
+
+
+def test_a_lost_task_loses_no_other_chains_round(venue):
+    with LosesOne() as pool, pytest.raises(ConnectionError):
+        run(Autoregression(), venue=replace(venue, executor=pool))
+    assert {path.parent.name for path in venue.journal.folder.rglob("*.npz")} == {"chain-1", "chain-2", "chain-3"}
 
 
 @pytest.mark.parametrize("options", [{}, {"draws": 4200}])

@@ -70,6 +70,19 @@ def test_one_failure_stops_the_other_jobs():
     assert not [child for child in psutil.Process().children() if commands[0] in child.cmdline()]
 
 
+def test_jobs_that_have_not_begun_never_do_after_a_failure():
+    begun = []
+
+    def job(number):
+        begun.append(number)
+        time.sleep(0.01)
+        raise CommandFailed
+
+    with pytest.raises(CommandFailed):
+        Processes().map(job, 500, at_once=1)
+    assert len(begun) < 500
+
+
 def test_no_more_chains_run_at_once_than_cpus_are_allotted(monkeypatch, small):
     run, running, seen = Processes.run, [], []
 

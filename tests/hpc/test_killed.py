@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import hsstan
-from hsstan.hpc.checkpoints import chain_rows
+from hsstan.hpc.checkpoints import chain_rows, last_change
 from tests import support
 
 pytestmark = pytest.mark.filterwarnings("ignore::hsstan.ConvergenceWarning")
@@ -34,21 +34,23 @@ def draws_done(folder):
     return sum(row["draws"] for row in chain_rows(folder))
 
 
-@pytest.mark.parametrize(
-    ("method", "kills", "draws"),
-    [("nuts", 1, 2000), *(pytest.param(own, 20, 24_000, marks=pytest.mark.long) for own in ("nuts", "gibbs"))],
-)
-def test_a_run_that_is_killed_at_random_gives_the_same_draws(tmp_path, rng, method, kills, draws):
+@pytest.mark.long
+@pytest.mark.parametrize("method", ["nuts", "gibbs"])
+def test_a_run_that_is_killed_at_random_gives_the_same_draws(tmp_path, rng, method):
+    kills, draws = 20, 30_000
     local(method=method, chains=1, draws=10)  # so that compiling is not timed
     start, whole = time.monotonic(), local(method=method, chains=2, draws=draws)
-    mean_life, folder, progress = (time.monotonic() - start) / (kills + 2), tmp_path / "run", []
-    # The lives grow, so that the first deaths fall in the set-up and the warm-up.
-    for life in np.sort(rng.uniform(0, 2 * mean_life, kills)):
-        command = [sys.executable, "-c", RUN, method, str(draws), folder]
-        options = {"stdout": subprocess.PIPE, "start_new_session": True, "env": os.environ | {"TMPDIR": str(tmp_path)}}
+    one_round, folder, progress = (time.monotonic() - start) * 1000 / draws, tmp_path / "run", []
+    command = [sys.executable, "-c", RUN, method, str(draws), folder]
+    options = {"stdout": subprocess.PIPE, "start_new_session": True, "env": os.environ | {"TMPDIR": str(tmp_path)}}
+    # Each death falls in the round after some number of draws. Below 0, it falls in the set-up or the warm-up.
+    for goal in np.sort(rng.uniform(-0.3, 1.4, kills)) * draws:
         with subprocess.Popen(command, **options) as process:
             process.stdout.readline()
-            time.sleep(life)
+            changed = last_change(folder)
+            while progress and (last_change(folder) == changed or draws_done(folder) < goal) and process.poll() is None:
+                time.sleep(0.002)
+            time.sleep(rng.uniform(0, one_round if goal > 0 else 0.02))
             os.killpg(process.pid, signal.SIGKILL)
         assert process.returncode == -signal.SIGKILL
         progress.append(draws_done(folder))

@@ -1,4 +1,4 @@
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -6,6 +6,7 @@ import pytest
 import hsstan
 from tests import support
 from tests.support import assert_same_draws
+from tests.toy import LosesOne
 
 pytestmark = pytest.mark.filterwarnings("ignore::hsstan.ConvergenceWarning")
 SHORT = {"chains": 2, "draws": 40, "seed": 1, "progress": False, "method": "gibbs"}
@@ -46,16 +47,6 @@ def test_one_failure_loses_no_other_fit(tmp_path):
 
 
 def test_a_lost_worker_loses_no_other_fit():
-    class LosesOne(ThreadPoolExecutor):
-        lost = None
-
-        def submit(self, *task):
-            if self.lost:
-                return super().submit(*task)
-            self.lost = Future()
-            self.lost.set_exception(ConnectionError("worker died"))
-            return self.lost
-
     with LosesOne() as pool, pytest.warns(hsstan.DataWarning, match="worker died"):
         fits = hsstan.fit_many("y ~ .", DATA, by="sex", executor=pool, **SHORT)
     assert (list(fits), list(fits.errors)) == (["m"], ["f"])

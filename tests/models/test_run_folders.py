@@ -47,7 +47,7 @@ def test_a_folder_holds_all_that_jobs_need_to_make_the_same_fit(tmp_path, call, 
         with pytest.raises(hsstan.InputError, match="not finished: it waits for chain 0"):
             hsstan.load(tmp_path)
         with suppress(Unfinished):
-            resume(RunFolder.at(tmp_path), Share((chain,)), Progress(enabled=False))
+            resume(folder := RunFolder.at(tmp_path), folder.plan(1), Share((chain,)), Progress(enabled=False))
     with ThreadPoolExecutor(2) as pool:
         plain, elsewhere = call(), call(executor=pool)
     no_sampling()
@@ -93,6 +93,26 @@ def test_other_data_or_options_are_refused_by_name(started, change, named):
     with pytest.raises(hsstan.InputError, match=f"other data or options: .*{named}"):
         hsstan.fit(**{"formula": "y ~ .", "data": DATA, "run_dir": started} | GIBBS | change)
     assert {path: path.stat().st_mtime_ns for path in started.rglob("*")} == before
+
+
+@pytest.mark.parametrize(
+    ("options", "data", "named"),
+    [
+        ({"formula": "y ~ scale(x1) + x2"}, DATA.assign(x1=DATA.x1 / 100), ": the units or the levels of a column"),
+        ({"formula": "y ~ tv(scale(x1))", "time": "age"}, DATA.assign(x1=DATA.x1 + 5), ": the units or the levels"),
+        ({"formula": "y ~ .", "prior": hsstan.R2D2()}, DATA[1:], ": the values of 'y'"),
+    ],
+)
+def test_data_are_named_when_they_change_what_was_learned_from_them(tmp_path, options, data, named):
+    hsstan.fit(data=DATA, run_dir=tmp_path, **options, **GIBBS)
+    with pytest.raises(hsstan.InputError, match=named):
+        hsstan.fit(data=data, run_dir=tmp_path, **options, **GIBBS)
+
+
+def test_a_refused_extension_leaves_the_run_finished(started):
+    with pytest.raises(hsstan.InputError, match="GB of memory"):
+        CALLS["gibbs"](run_dir=started, draws=10**10)
+    assert_same_draws(hsstan.load(started), CALLS["gibbs"](draws=np.int64(40)))
 
 
 def test_other_times_are_refused(tmp_path):
@@ -177,3 +197,16 @@ def test_refits_share_the_fits_folder_and_go_to_an_executor(tmp_path, name, vali
     no_sampling()
     assert plain.elpd == elsewhere.elpd == validate(hsstan.load(tmp_path), run_dir=tmp_path, **quick).elpd
     assert plain.elpd != reseeded.elpd
+
+
+@pytest.mark.parametrize("name", ["nuts", "gibbs", "smooth", "trend"])
+def test_folders_of_run_format_1_open_and_go_on(tmp_path, name, no_sampling):
+    """Never rewrite these. Each has one chain of 12 draws, made by its entry in CALLS, and that fit's means."""
+    shutil.unpack_archive(support.ROOT / "tests" / "results" / "stored" / "run_format_1.zip", tmp_path)
+    longer = CALLS[name](run_dir=shutil.copytree(tmp_path / name, tmp_path / "longer"), chains=1, draws=15)
+    no_sampling()
+    stored = hsstan.load(tmp_path / name)
+    np.testing.assert_allclose(stored.summary()["mean"], np.load(tmp_path / f"{name}.npy"), rtol=1e-9)
+    # Both began at the stored end of the warm-up, which must still mean what it meant.
+    first, again = (own.idata.posterior["beta"][0, 0] for own in (stored, longer))
+    np.testing.assert_allclose(again, first, rtol=1e-3, atol=1e-5)
