@@ -47,7 +47,7 @@ def choose_members(
     rng: np.random.Generator, target: Target, chain: Chain, tuning: Tuning, members: Ints
 ) -> tuple[int, float]:
     """Fill the start of ``members``. Returns how many there are (0 if they would not fit), and the cut."""
-    shared, size = shared_scales(chain), 0
+    shared, size = shared_scales(chain.log_scales), 0
     # A large tau makes a crowd of columns active by chance, and integrating those out gains nothing.
     cut = max(tuning.cut, variance(tuning.crowd, shared) * tuning.typical_information)
     for j in range(len(chain.beta)):
@@ -90,7 +90,7 @@ def update_members(
     pull: Floats,
 ) -> Floats:
     """Changes d in their coefficients have the likelihood ``exp(pull' d - d' gram d / 2)``. Returns those made."""
-    shared, size = shared_scales(chain), len(members)
+    shared, size = shared_scales(chain.log_scales), len(members)
     table, active = np.zeros((size + 1, size)), np.zeros(size, np.bool_)
     work = WorkingSet(members, cut, gram, table, active, np.zeros(size), np.zeros(size))
     for a in range(size):
@@ -172,7 +172,7 @@ def _update_scales(
 @leaf
 def _swap(rng: np.random.Generator, target: Target, chain: Chain, tuning: Tuning, work: WorkingSet) -> None:
     """Let correlated pairs, one active and one not, trade their scales and roles. The prior does not change."""
-    gram, table, shared = work.gram, work.table, shared_scales(chain)
+    gram, table, shared = work.gram, work.table, shared_scales(chain.log_scales)
     for first in range(len(work.members)):
         for second in range(first):
             if work.active[first] == work.active[second]:

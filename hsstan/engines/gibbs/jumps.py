@@ -51,7 +51,7 @@ def _fit_if(target: Target, chain: Chain, j: int, beta_j: float, k: int, beta_k:
 
 @leaf
 def _log_factor(chain: Chain, tuning: Tuning, j: int, local: float, cut: float) -> float:
-    return 0.0 if variance(local, shared_scales(chain)) * tuning.information[j] > cut else math.log(tuning.rates[j])
+    return 0.0 if variance(local, shared_scales(chain.log_scales)) * tuning.information[j] > cut else math.log(tuning.rates[j])
 
 
 @leaf
@@ -66,7 +66,7 @@ def _walk(
     fit: float,
 ) -> float:
     """A random step for each active coefficient, of any size between its standard error and its prior sd."""
-    shared = shared_scales(chain)
+    shared = shared_scales(chain.log_scales)
     for j in members:
         v = prior_variance(chain.local[j], target.shrunk[j], shared)
         if v * tuning.information[j] > cut or not target.shrunk[j]:
@@ -90,7 +90,7 @@ def _redraw(
     fit: float,
 ) -> float:
     """Births and deaths: a new scale, and a coefficient from its prior."""
-    law, shared = target.local_law, shared_scales(chain)
+    law, shared = target.local_law, shared_scales(chain.log_scales)
     for _ in range(int(_REDRAWS * tuning.effort * len(members) + rng.random())):
         j = members[int(rng.random() * len(members))]
         centre = math.log(2 * _LARGE * math.sqrt(len(eta) / target.squares[j])) - shared.log_tau

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hsstan.arrays import Floats
 from hsstan.engines.gibbs.compiled import leaf
 from hsstan.engines.gibbs.target import SLAB, TAU, Chain
 from hsstan.priors.tables import IMPOSSIBLE, SCORE_REACH, Table
@@ -23,8 +24,8 @@ class Shared(NamedTuple):
 
 
 @leaf
-def shared_scales(chain: Chain) -> Shared:
-    return Shared(chain.log_scales[TAU], math.exp(chain.log_scales[TAU]), math.exp(-2 * chain.log_scales[SLAB]))
+def shared_scales(log_scales: Floats) -> Shared:
+    return Shared(log_scales[TAU], math.exp(log_scales[TAU]), math.exp(-2 * log_scales[SLAB]))
 
 
 @leaf

@@ -34,8 +34,8 @@ def build_target(problem: Problem) -> tuple[Target, Centred]:
         FAMILY_CODES[problem.family.likelihood],
         float(problem.family.q) if isinstance(problem.family, Quantile) else 0.5,
         problem.observations,
-        _table(prior.local_law if shrinks else None),
-        _table(prior.global_law if shrinks else None),
+        table_of(prior.local_law if shrinks else None),
+        table_of(prior.global_law if shrinks else None),
         math.log(problem.global_scale),
         *map(float, (*slab, base.intercept_scale, base.free_scale, base.sigma_scale)),
     )
@@ -45,9 +45,9 @@ def build_target(problem: Problem) -> tuple[Target, Centred]:
 def initial_chain(rng: np.random.Generator, target: Target) -> Chain:
     """No effects yet, and scales that are spread about as widely as their priors."""
     size, log_sigma = len(target.shrunk), rng.uniform(-1.5, 0) * (target.family < LOGIT)
-    log_tau = target.log_global_scale + log_sigma + _at_score(target.global_law, rng.uniform(-1.5, 1.5, 1))[0]
+    log_tau = target.log_global_scale + log_sigma + at_score(target.global_law, rng.uniform(-1.5, 1.5, 1))[0]
     log_slab = math.log(target.slab_scale) + rng.uniform(-0.5, 0.5) if target.slab_df else NO_SLAB
-    log_local = _at_score(target.local_law, rng.standard_normal(size)).clip(max=20)
+    log_local = at_score(target.local_law, rng.standard_normal(size)).clip(max=20)
     local = np.where(target.shrunk, np.exp(log_local), target.free_scale)
     log_scales = np.array([log_tau, log_slab, log_sigma, rng.uniform(0.5, 3.5) if target.family == STUDENT_T else 0.0])
     return Chain(np.zeros(size), log_local, local, log_scales, np.zeros(len(target.y)))
@@ -66,11 +66,11 @@ def warm_chain(rng: np.random.Generator, target: Target, X: Centred, problem: Pr
     return chain
 
 
-def _table(law: Law | None) -> Table:
+def table_of(law: Law | None) -> Table:
     return _FIXED if law is None else tabulate(law)
 
 
-def _at_score(law: Table, scores: Floats) -> Floats:
+def at_score(law: Table, scores: Floats) -> Floats:
     return law.at_score(scores) if len(law.quantiles) else np.zeros_like(scores)
 
 

@@ -11,6 +11,7 @@ from hsstan.engines.gibbs.compiled import entry, kernel, leaf
 from hsstan.engines.gibbs.local import from_log, log_density
 from hsstan.engines.gibbs.rows import log_likelihood
 from hsstan.engines.gibbs.target import LOGIT, NU, SCALES, SIGMA, SLAB, STUDENT_T, TAU, Chain, Target, Tuning
+from hsstan.priors.tables import Table
 
 ACCEPTANCE = 0.55
 _KNEE = SCALES  # position in a row of Tuning.moves
@@ -33,6 +34,26 @@ def empty_proposal(chain: Chain) -> Proposal:
     return Proposal(np.empty(len(chain.log_scales)), np.empty(n), np.empty(p, np.intp), np.empty(p), np.empty(p))
 
 
+@leaf
+def log_slab_prior(log_slab: float, scale: float, df: float) -> float:
+    return -df * (log_slab + 0.5 * scale**2 * math.exp(-2 * log_slab))
+
+
+@leaf
+def bend(law: Table, u: float, x: float, step: float) -> tuple[float, float, float]:
+    """A step of log tau shifts log x below 1 and x - 1 above it, where x is tau lambda in units of a knee.
+
+    So small scales keep lambda, and those that the data resolve barely change. Returns the growth of x, the new
+    log lambda in place of u, and the log of the prior ratio and the Jacobian.
+    """
+    shifted = step + (x - 1 if x > 1 else math.log(x))
+    new_x = shifted + 1 if shifted > 0 else math.exp(shifted)
+    new_u = u + math.log(new_x / x) - step
+    odds = log_density(law, new_u) - log_density(law, u)
+    odds += math.log(max(x, 1.0) / max(new_x, 1.0))
+    return new_x / x, new_u, odds
+
+
 @entry
 def log_hyperprior(target: Target, log_scales: Floats) -> float:
     """The log density of the log scales, with the likelihood's normalising constant."""
@@ -40,7 +61,7 @@ def log_hyperprior(target: Target, log_scales: Floats) -> float:
     if len(target.global_law.quantiles):
         density += log_density(target.global_law, log_scales[TAU] - target.log_global_scale - log_scales[SIGMA])
     if target.slab_df:
-        density -= target.slab_df * (log_scales[SLAB] + 0.5 * target.slab_scale**2 * math.exp(-2 * log_scales[SLAB]))
+        density += log_slab_prior(log_scales[SLAB], target.slab_scale, target.slab_df)
     if target.family < LOGIT:
         density += log_scales[SIGMA] - 2 * math.log1p(math.exp(2 * log_scales[SIGMA]) / (3 * target.sigma_scale**2))
         density -= target.observations * log_scales[SIGMA]
@@ -87,9 +108,8 @@ def move_shared(
 def _carry(target: Target, chain: Chain, information: Floats, knee: float, proposal: Proposal) -> tuple[float, int]:
     """Fill in what goes with the proposed scales. Returns the log prior ratio and Jacobian, and the exceptions' count.
 
-    With x for tau lambda in units of the knee, the move shifts log x below 1 and x - 1 above it. So small scales
-    keep lambda, and those that the data resolve barely change. Each coefficient keeps its ratio to tau lambda.
-    Nearly all grow by one factor, which costs no pass over X.
+    The local scales follow ``bend``, and each coefficient keeps its ratio to tau lambda. Nearly all grow by one
+    factor, which costs no pass over X.
 
     With an infinite knee every lambda stays, and coefficients near the slab keep their ratio to their prior sd.
     A knee of 0 is for a prior with no local scales and no slab, and leaves the coefficients as they are.
@@ -97,7 +117,7 @@ def _carry(target: Target, chain: Chain, information: Floats, knee: float, propo
     step = proposal.log_scales[TAU] - chain.log_scales[TAU]
     factor, tau = math.exp(step), math.exp(chain.log_scales[TAU])
     slab, new_slab = math.exp(-2 * chain.log_scales[SLAB]), math.exp(-2 * proposal.log_scales[SLAB])  # precisions
-    bend, tau_alone = (knee / max(factor, 1.0)) ** 2, knee == math.inf and step != 0 and new_slab == slab
+    straight, tau_alone = (knee / max(factor, 1.0)) ** 2, knee == math.inf and step != 0 and new_slab == slab
     near_slab = _NEAR_SLAB**2 / (slab * max(factor, 1.0) ** 2) if tau_alone else math.inf
     for i in range(len(chain.eta)):
         proposal.eta[i] = factor * chain.eta[i]
@@ -105,7 +125,7 @@ def _carry(target: Target, chain: Chain, information: Floats, knee: float, propo
     above, below, pull, new_pull = 1.0, 1.0, 0.0, 0.0  # the slab's part of the coefficients' prior, new and old
     for j in range(len(chain.beta)):
         beta, square, growth, weighed = chain.beta[j], (tau * chain.local[j]) ** 2, factor, target.shrunk[j]
-        if not weighed or square > near_slab or square * information[j] >= bend:
+        if not weighed or square > near_slab or square * information[j] >= straight:
             u = chain.log_local[j]
             if not weighed:
                 growth = 1.0
@@ -114,12 +134,8 @@ def _carry(target: Target, chain: Chain, information: Floats, knee: float, propo
             elif knee == 0:
                 growth, odds = 1.0, odds - step - 0.5 * (beta / tau) ** 2 * (factor**-2 - 1)
             else:
-                x = math.sqrt(square * information[j]) / knee
-                shifted = step + (x - 1 if x > 1 else math.log(x))
-                new_x = shifted + 1 if shifted > 0 else math.exp(shifted)
-                growth, u = new_x / x, u + math.log(new_x / x) - step
-                odds += log_density(target.local_law, u) - log_density(target.local_law, chain.log_local[j])
-                odds += math.log(max(x, 1.0) / max(new_x, 1.0))
+                growth, u, change = bend(target.local_law, u, math.sqrt(square * information[j]) / knee, step)
+                odds += change
             proposal.columns[count], proposal.beta[count], proposal.log_local[count] = j, growth * beta, u
             pending, count = pending + add_column(target.X, j, (growth - factor) * beta, proposal.eta), count + 1
         if weighed:

@@ -23,7 +23,7 @@ _NOTABLE = 6.0  # a squared z score, below which the prior is a good enough prop
 
 @leaf
 def update_sites(rng: np.random.Generator, target: Target, chain: Chain, weights: Floats, residual: Floats) -> None:
-    X, law, shared = target.X, target.local_law, shared_scales(chain)
+    X, law, shared = target.X, target.local_law, shared_scales(chain.log_scales)
     # Centres would touch every row, so their part of the residual is held back as one number.
     pending, weight, weighted_residual = 0.0, total(weights), dot(weights, residual)
     for j in range(len(chain.beta)):

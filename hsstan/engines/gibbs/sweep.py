@@ -76,7 +76,7 @@ def _subtract(first: Floats, second: Floats, difference: Floats) -> None:
 
 @leaf
 def _record(target: Target, chain: Chain, trace: Trace, draw: int) -> None:
-    shared = shared_scales(chain)
+    shared = shared_scales(chain.log_scales)
     for j in range(len(chain.beta)):
         trace.beta[draw, j] = chain.beta[j]
         trace.variance[draw, j] = prior_variance(chain.local[j], target.shrunk[j], shared)
