@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from hsstan import datasets
     from hsstan.api.comparison import compare
     from hsstan.api.fit import Fit
+    from hsstan.api.graph import Graph, MultiFit
+    from hsstan.api.graphical import graphical
     from hsstan.api.loading import load
     from hsstan.api.many import Fits, fit_many
     from hsstan.api.prior_check import prior_predictive
@@ -66,11 +68,13 @@ __all__ = [
     "Gamma",
     "Gaussian",
     "GeneralizedDoublePareto",
+    "Graph",
     "Horseshoe",
     "HorseshoePlus",
     "InputError",
     "InverseGammaGamma",
     "Lasso",
+    "MultiFit",
     "NegativeBinomial",
     "Ordinal",
     "Poisson",
@@ -90,6 +94,7 @@ __all__ = [
     "fit",
     "fit_many",
     "fit_matrix",
+    "graphical",
     "load",
     "prior_predictive",
     "trend_filter",
@@ -99,6 +104,8 @@ __all__ = [
 _HOMES = {
     "api.comparison": ("compare",),
     "api.fit": ("Fit",),
+    "api.graph": ("Graph", "MultiFit"),
+    "api.graphical": ("graphical",),
     "api.loading": ("load",),
     "api.many": ("Fits", "fit_many"),
     "api.series": ("DynamicFit", "TrendFit"),

@@ -44,7 +44,7 @@ def write_archive(path: Path, value: Any) -> None:
     def set_aside(leaf: np.ndarray | np.generic) -> Any:
         if isinstance(leaf, np.generic):
             return leaf.item()
-        arrays[name := f"array_{len(arrays)}"] = leaf
+        arrays[name := f"array_{len(arrays)}"] = leaf.astype(str) if leaf.dtype == object else leaf
         return name
 
     outline = json.dumps(msgspec.to_builtins(value, enc_hook=set_aside))

@@ -14,7 +14,7 @@ DIVERGENCE_RATE = 1e-3
 PARETO_K_LIMIT = 0.7
 _LOW_E_BFMI = 0.3
 # Their means need not exist, so these are judged by their logarithms.
-_HEAVY_TAILED = ("tau", "slab", "shape", "baseline")
+_HEAVY_TAILED = ("tau", "edge_tau", "slab", "shape", "baseline")
 
 
 class Worst(NamedTuple):

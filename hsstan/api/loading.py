@@ -1,18 +1,29 @@
 """``load``: open any saved result, or a finished run."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from hsstan.api.fit import Fit
+from hsstan.api.graph import Graph, MultiFit
 from hsstan.api.series import DynamicFit, TrendFit
 from hsstan.errors import InputError, listing
 from hsstan.progress import Progress
-from hsstan.results import series_storage, storage
+from hsstan.results import graph_storage, series_storage, storage
 from hsstan.results.files import Stored, read_file
+from hsstan.results.graph import GraphRecord
 from hsstan.results.record import Record
+from hsstan.results.responses import ResponsesRecord
 from hsstan.results.series import SeriesRecord
 
-Result = Fit | TrendFit | DynamicFit
+Result = Fit | TrendFit | DynamicFit | Graph | MultiFit
+AnyRecord = Record | SeriesRecord | GraphRecord | ResponsesRecord
+_READERS: dict[str, Callable[[Stored], AnyRecord]] = {
+    "regression": storage.from_file,
+    "series": series_storage.from_file,
+    "graph": graph_storage.from_file,
+    "responses": graph_storage.from_file,
+}
 
 
 def load(path: str | os.PathLike[str]) -> Result:
@@ -21,17 +32,22 @@ def load(path: str | os.PathLike[str]) -> Result:
     return as_result(_from_folder(path) if path.is_dir() else read_file(path, _from_file))
 
 
-def as_result(record: Record | SeriesRecord) -> Result:
-    if isinstance(record, Record):
-        return Fit(record)
+def as_result(record: AnyRecord) -> Result:
+    match record:
+        case Record():
+            return Fit(record)
+        case GraphRecord():
+            return Graph(record)
+        case ResponsesRecord():
+            return MultiFit(record)
     return DynamicFit(record) if record.model.formula else TrendFit(record)
 
 
-def _from_file(stored: Stored) -> Record | SeriesRecord:
-    return storage.from_file(stored) if stored.kind == "regression" else series_storage.from_file(stored)
+def _from_file(stored: Stored) -> AnyRecord:
+    return _READERS[stored.kind](stored)
 
 
-def _from_folder(path: Path) -> Record | SeriesRecord:
+def _from_folder(path: Path) -> AnyRecord:
     from hsstan.engines.venue import Share, Unfinished
     from hsstan.models.resume import resume
     from hsstan.models.run_folder import RunFolder

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from hsstan.api.fit import Fit
+from hsstan.api.graph import MultiFit
 from hsstan.api.regression import fit
 from hsstan.api.series import DynamicFit
 from hsstan.design.batch import Member, members
@@ -17,16 +18,16 @@ from hsstan.labels import file_name, shortened
 from hsstan.models.jobs import map_jobs
 from hsstan.models.options import Options
 
+AnyFit = Fit | DynamicFit | MultiFit
 
-class Fits(Mapping[Hashable, Fit | DynamicFit]):
+
+class Fits(Mapping[Hashable, AnyFit]):
     """The fits of :func:`fit_many` that succeeded, by key. ``errors`` has the exception of each that did not."""
 
-    def __init__(
-        self, fits: dict[Hashable, Fit | DynamicFit], errors: dict[Hashable, Exception], names: list[str]
-    ) -> None:
+    def __init__(self, fits: dict[Hashable, AnyFit], errors: dict[Hashable, Exception], names: list[str]) -> None:
         self._fits, self.errors, self._names = fits, errors, names
 
-    def __getitem__(self, key: Hashable) -> Fit | DynamicFit:
+    def __getitem__(self, key: Hashable) -> AnyFit:
         if key in self.errors:
             raise KeyError(f"The fit of {key!r} failed: {self.errors[key]}")
         return self._fits[key]
@@ -58,7 +59,7 @@ class Fits(Mapping[Hashable, Fit | DynamicFit]):
 
 
 class _Outcome(NamedTuple):
-    result: Fit | DynamicFit | Exception
+    result: AnyFit | Exception
     notices: Sequence[Notice] = ()
 
 

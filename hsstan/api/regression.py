@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from hsstan.api.fit import Fit
+from hsstan.api.graph import MultiFit
 from hsstan.api.series import DynamicFit
 from hsstan.design.design import formula_design
 from hsstan.design.imputed import stacked_design
@@ -12,8 +13,10 @@ from hsstan.engines.remote import Executor
 from hsstan.engines.venue import Share
 from hsstan.errors import InputError
 from hsstan.families import Family
+from hsstan.families.response import SEVERAL
 from hsstan.models.options import Options, RunDir
 from hsstan.models.regression import fit_design
+from hsstan.models.responses import fit_responses
 from hsstan.models.series import fit_moving
 from hsstan.priors import BasePriors, Prior
 from hsstan.priors.dynamic import DoubleGamma, DynamicHorseshoe, SeriesPrior
@@ -41,7 +44,7 @@ def fit(
     volatility: bool = False,
     run_dir: RunDir = None,
     executor: Executor | Share | None = None,
-) -> Fit | DynamicFit:
+) -> Fit | DynamicFit | MultiFit:
     """Fit a regression with a horseshoe prior, sampling until it has converged.
 
     Parameters
@@ -51,6 +54,7 @@ def fit(
         and ``.`` is every column not used elsewhere. ``(1 + x | g)`` adds group effects, and the columns of
         ``grouped(a + b)`` are shrunk together. ``Surv(time, event)`` and ``Trials(successes, total)`` are responses.
         ``s(x)`` is a spline that is shrunk towards a line, or ``s(x, toward="zero")`` towards nothing.
+        ``y1 + y2 ~ .`` fits several Gaussian responses with a sparse residual precision, and gives a MultiFit.
     data
         A pandas or polars table, or the path of a CSV, TSV, Parquet or Excel file. A list of them is the
         completed tables of a multiple imputation: each is fitted, and their draws are pooled.
@@ -107,7 +111,12 @@ def fit(
     if time is not None:
         return DynamicFit(fit_moving(formula, data, time, weights, moving, volatility, options))
     build = stacked_design if isinstance(data, list | tuple) else formula_design
-    return Fit(fit_design(build(formula, data, missing, weights, options.smooth_size), options))
+    design = build(formula, data, missing, weights, options.smooth_size)
+    return (
+        MultiFit(fit_responses(design, options))
+        if design.response.wrapper == SEVERAL
+        else Fit(fit_design(design, options))
+    )
 
 
 def fit_matrix(

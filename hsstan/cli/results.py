@@ -12,13 +12,17 @@ from hsstan.cli.output import FORMATS, check_outputs, write_table, write_text
 from hsstan.errors import ConvergenceWarning, InputError, warn
 
 if TYPE_CHECKING:
-    from hsstan import DynamicFit, Fit, TrendFit
-
-    AnyFit = Fit | TrendFit | DynamicFit
+    from hsstan.api.loading import Result as AnyFit
 
 saved_argument = click.argument("saved", metavar="FIT", type=click.Path(exists=True, path_type=Path))
 
-_KINDS = {"Fit": "a regression", "TrendFit": "a trend", "DynamicFit": "a fit with tv() terms"}
+_KINDS = {
+    "Fit": "a regression",
+    "TrendFit": "a trend",
+    "DynamicFit": "a fit with tv() terms",
+    "Graph": "a graph",
+    "MultiFit": "several responses",
+}
 
 
 def ask(result: "AnyFit", method: str, request: str, /, *arguments: Any, **options: Any) -> Any:

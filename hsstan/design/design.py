@@ -73,7 +73,7 @@ def formula_design(
 
 
 def build_design(formula: Formula, table: pd.DataFrame, missing: str, smooth_size: int | None = None) -> Design:
-    columns, complete = _complete_rows(table, formula.columns(), missing, least=2)
+    columns, complete = complete_rows(table, formula.columns(), missing, least=2)
     response, weights, used = _outcome(formula, table, complete)
     columns = columns if (used == complete).all() else Columns(table[used], formula.columns())
     recipe = Recipe.learn(expand_smooths(formula, columns, smooth_size), columns)
@@ -123,7 +123,7 @@ def replay(
 ) -> Replayed:
     recipe, node = recipe.for_tables() if isinstance(recipe, Selection) else recipe, parse_expression(totals or "1")
     names = [*recipe.columns(), *(name for grouping in groupings for name in grouping.columns()), *columns_in(node)]
-    columns, complete = _complete_rows(table, list(dict.fromkeys(names)), missing, least=0)
+    columns, complete = complete_rows(table, list(dict.fromkeys(names)), missing, least=0)
     _require_room(columns.n_rows, recipe)
     found = Replayed(*recipe.matrix(columns), complete, tuple(grouping.rows(columns) for grouping in groupings))
     if totals is None:
@@ -165,7 +165,7 @@ def _require_room(n: int, recipe: Recipe) -> None:
     require_memory(2 * 8.0 * n * p, f"A design of {n:,} rows and {p:,} columns", "Use fewer rows or terms.")
 
 
-def _complete_rows(table: pd.DataFrame, names: Sequence[str], missing: str, least: int) -> tuple[Columns, Bools]:
+def complete_rows(table: pd.DataFrame, names: Sequence[str], missing: str, least: int) -> tuple[Columns, Bools]:
     columns = Columns(table, names)
     complete, counts = np.ones(len(table), bool), {}
     for name in names:

@@ -8,16 +8,20 @@ import pandas as pd
 from hsstan.arrays import Floats
 from hsstan.design.columns import Columns
 from hsstan.design.scaling import is_constant
-from hsstan.design.syntax import Call, Column, Node, label
+from hsstan.design.syntax import Call, Chain, Column, Node, label
 from hsstan.design.transforms import Evaluator
 from hsstan.errors import InputError, quoted
 from hsstan.families import Response
+from hsstan.families.response import SEVERAL
 
 
 def read_response(node: Node, columns: Columns, table: pd.DataFrame) -> Response:
     """``table`` holds the rows of ``columns``. A call with no name is the two columns of ``fit_matrix``'s y."""
     name, evaluator = label(node), Evaluator(columns, {})
     match node:
+        case Chain(parts):
+            values = np.column_stack([read_response(part, columns, table).numbers("joint") for part in parts])
+            return Response(name, values, None, False, SEVERAL, tuple(map(label, parts)), table.index)
         case Call("Surv", (_, Column(event))) if _is_words(columns, event):
             levels = columns.labels(event).levels
             raise InputError(

@@ -57,16 +57,18 @@ def expand(
 ) -> tuple[Formula, list[str]]:
     """The formula's terms for a table with these columns, and every column that it names."""
     response, right = parse_formula(formula)
-    if isinstance(response, Chain | Constant | Dot):
-        raise InputError(
-            f"The left of '~' must be one column, or a function of columns such as log(y) or I(a - b), "
-            f"not {label(response)!r}."
-        )
     match response:
+        case Chain(parts, operators) if set(operators) == {"+"}:
+            outcomes = parts
         case Call("Surv" | "Trials" as wrapper, parts, ()) if len(parts) == 2:
             outcomes = parts if wrapper == "Surv" else parts[:1]  # a total may be a predictor too
         case _:
             parts = outcomes = (response,)
+    if any(isinstance(part, Chain | Constant | Dot) for part in parts) and not isinstance(response, Call):
+        raise InputError(
+            f"The left of '~' must be one column, a function of columns such as log(y) or I(a - b), "
+            f"or several of those joined by '+', not {label(response)!r}."
+        )
     for part in parts:
         check_expression(part)
     used = {*columns_in(response), *_used(right), weights, time}

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hsstan.errors import check_choice
+from hsstan.errors import InputError, check_choice
 from hsstan.families.base import FAMILIES, Family, Parameters
 from hsstan.families.bernoulli import Bernoulli
 from hsstan.families.binomial import Binomial
@@ -12,7 +12,7 @@ from hsstan.families.counts import NegativeBinomial, Poisson
 from hsstan.families.cox import Cox
 from hsstan.families.gamma import Gamma
 from hsstan.families.ordinal import Ordinal
-from hsstan.families.response import Response
+from hsstan.families.response import SEVERAL, Response
 from hsstan.families.survival import Survival, Weibull
 
 __all__ = [
@@ -39,6 +39,10 @@ __all__ = [
 
 def resolve_family(family: Family | str | None, response: Response) -> Family:
     """The family that was asked for, or else the one that the response calls for."""
+    if response.wrapper == SEVERAL:
+        raise InputError(
+            f"This model takes one response, not {response.name!r}. For their sum, write I({response.name})."
+        )
     if isinstance(family, Family):
         return family
     if family is not None:

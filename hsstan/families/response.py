@@ -10,6 +10,7 @@ from hsstan.errors import InputError, listing, quoted
 from hsstan.labels import label_of
 
 MOST_CLASSES = 100
+SEVERAL = "+"  # the wrapper of y1 + y2
 _LARGEST_COUNT = 1e12  # beyond this, rounding swamps the differences in a log likelihood
 
 

@@ -30,7 +30,8 @@ def overview(folder: RunFolder) -> Iterator[str]:
         return
     model, plan = folder.specification["model"], folder.plan(1)
     goal = f"of {plan.draws:,} draws" if plan.draws else f"until converged with ESS {plan.min_ess:,.0f}"
-    yield f"{shortened(model['formula'] or model['response'], 70)}: {plan.chains} chains {goal}, seed {plan.seed}"
+    title = model.get("formula") or model.get("response", "A graph")
+    yield f"{shortened(title, 70)}: {plan.chains} chains {goal}, seed {plan.seed}"
     if folder.is_finished:
         yield f"Finished, and {'converged' if folder.request['converged'] else 'did not converge'}."
     elif not (last := slurm.Submission.of(folder.path)):

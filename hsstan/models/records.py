@@ -13,25 +13,28 @@ from hsstan.families import resolve_family
 from hsstan.models.options import Options
 from hsstan.models.smooths import fitted_to_smooths
 from hsstan.models.units import Units
-from hsstan.priors import BasePriors, RegularizedHorseshoe
+from hsstan.priors import BasePriors, Prior, RegularizedHorseshoe
 from hsstan.results.record import Data, Model, Record
+
+
+def choose_prior(options: Options, n_shrunk: int) -> Prior | None:
+    if not n_shrunk and options.prior is not None:
+        raise InputError("A prior was given, but no term is left to shrink. Take a term out of free(), or drop prior=.")
+    return options.prior or RegularizedHorseshoe() if n_shrunk else None
 
 
 def specify(design: Design, options: Options, seed: int) -> tuple[Model, Callable[[], Data]]:
     """The model, less what sampling settles; and a function that builds its rows anew."""
     family, y = resolve_family(options.family, design.response).encode(design.response)
     p, n = int((~design.recipe.free()).sum()), float(design.weights.sum()) / max(design.n_tables, 1)
-    if not p and options.prior is not None:
-        raise InputError("A prior was given, but no term is left to shrink. Take a term out of free(), or drop prior=.")
+    prior = choose_prior(options, p)
     model = Model(
         formula=design.formula,
         matrix_columns=design.matrix_columns,
         response=design.response.name,
         recipe=design.recipe,
         family=family,
-        prior=fitted_to_smooths(options.prior or RegularizedHorseshoe(), design, family, n).for_data(n, p)
-        if p
-        else None,
+        prior=prior and fitted_to_smooths(prior, design, family, n).for_data(n, p),
         base_priors=options.base_priors or BasePriors(),
         global_scale=None,
         expected_nonzero=None,

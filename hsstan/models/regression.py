@@ -53,9 +53,7 @@ class RegressionJob:
     def stored(self) -> tuple[dict[str, Any], Arrays]:
         from hsstan.results import storage  # xarray takes a moment to load
 
-        arrays = {
-            name: x.astype(str) if x.dtype == object else x for name, (_, x) in storage.data_arrays(self.rows()).items()
-        }
+        arrays = {name: values for name, (_, values) in storage.data_arrays(self.rows()).items()}
         return storage.model_to_json(self.model) | {"n_tables": self.n_tables}, arrays
 
     @classmethod

@@ -34,8 +34,12 @@ def write(record: Record, path: Path) -> None:
     write_file(path, groups, model_to_json(record.model), record.diagnostics, record.moments)
 
 
+def index_array(index: pd.Index) -> np.ndarray:
+    return index.to_numpy() if index.dtype.kind in "iu" else np.array([*map(str, index)], object)
+
+
 def data_arrays(data: Data) -> dict[str, Any]:
-    index = data.index.to_numpy() if data.index.dtype.kind in "iu" else np.array([*map(str, data.index)], object)
+    index = index_array(data.index)
     arrays: dict[str, Any] = {"offset": ("row", data.offset), "index": ("row", index), "weights": ("row", data.weights)}
     arrays["y"] = ("row", "part")[: data.y.ndim], data.y
     for number, own in enumerate(data.groups):
@@ -71,10 +75,11 @@ def from_file(stored: Stored) -> Record:
     )
 
 
-def model_to_json(model: Model) -> dict[str, Any]:
-    def tagged(value: Family | Prior | None) -> dict[str, Any] | None:
-        return None if value is None else {"name": value.name, "options": asdict(value)}
+def tagged(value: Family | Prior | None) -> dict[str, Any] | None:
+    return None if value is None else {"name": value.name, "options": asdict(value)}
 
+
+def model_to_json(model: Model) -> dict[str, Any]:
     return {field.name: getattr(model, field.name) for field in fields(model)} | {
         "recipe": model.recipe.to_json(),
         "groupings": [grouping.to_json() for grouping in model.groupings],

@@ -10,7 +10,7 @@ from hsstan.arrays import Floats, blocks
 from hsstan.design.grouping import INTERCEPT
 from hsstan.errors import InputError, check_choice, check_level, check_size
 from hsstan.families import Family
-from hsstan.mixing import ess_tail, flat_draws, measure_mixing
+from hsstan.mixing import Moments, ess_tail, flat_draws, measure_mixing
 from hsstan.results.axes import GroupNames
 from hsstan.results.record import Record
 
@@ -90,6 +90,14 @@ def mixing_columns(record: Record) -> dict[str, Floats]:
     found = [(mixing.ess_bulk, mixing.r_hat) for mixing in map(measure_mixing, stored)]
     ess, r_hat = np.hstack([*found, *([(record.moments.ess, record.moments.r_hat)] if record.moments else [])])
     return {"ess_bulk": ess, "ess_tail": np.concatenate([ess_tail(draws) for draws in parts]), "r_hat": r_hat}
+
+
+def mixing_of(draws: Floats, moments: Moments | None) -> dict[str, Floats]:
+    """For draws with the axes (chain, draw, quantity), or from their running sums if there are any."""
+    if moments:
+        return {"ess_bulk": moments.ess, "r_hat": moments.r_hat}
+    found = measure_mixing(draws)
+    return {"ess_bulk": found.ess_bulk, "r_hat": found.r_hat}
 
 
 def exceedance_table(record: Record, size: float, *, per_sd: bool) -> pd.DataFrame:

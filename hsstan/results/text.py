@@ -3,7 +3,7 @@
 import html
 import textwrap
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -58,7 +58,7 @@ def _figure(value: float) -> str:
 
 
 def _facts(record: Record) -> Iterator[tuple[str, str]]:
-    model, base, diagnostics = record.model, record.model.base_priors, record.diagnostics
+    model, base = record.model, record.model.base_priors
     n_free = int(model.recipe.free().sum())
     yield "Formula", shortened(" ".join((model.formula or f"{model.response} ~ the columns of X").split()), 170)
     yield "Family", model.family.describe()
@@ -93,14 +93,18 @@ def _facts(record: Record) -> Iterator[tuple[str, str]]:
         found = f"{effective.mean():,.1f} effective ({lower:,.1f} to {upper:,.1f})"
         guess = "" if model.expected_nonzero is None else f" against {round(model.expected_nonzero, 1):,g} expected"
         yield "Non-zeros", found + guess + ", for each class" * bool(model.family.predictors)
-    stored = record.coefficients.shape[1]
-    thinned = f" ({stored:,} kept)" * (stored < diagnostics.iterations)
-    unit = "chains" if diagnostics.pareto_k is None else "paths"
-    chains = f"{diagnostics.chains} {unit} of {diagnostics.iterations:,} draws{thinned}" + " a table" * bool(
-        record.tables
-    )
-    how = f"{stored:,} draws from the prior" if model.from_prior else f"{model.method}, {chains}"
-    yield "Sampling", f"{how}, seed {model.seed}"
+    if model.from_prior:
+        yield "Sampling", f"{record.n_draws:,} draws from the prior, seed {model.seed}"
+    else:
+        yield "Sampling", describe_sampling(record)
+
+
+def describe_sampling(record: Any) -> str:
+    """Of any record of chains."""
+    diagnostics, stored = record.diagnostics, record.posterior["beta"].shape[1]
+    thinned = f" ({stored:,} kept)" * (stored < diagnostics.iterations) + " a table" * bool(diagnostics.tables)
+    chains = f"{diagnostics.chains} {'chains' if diagnostics.pareto_k is None else 'paths'}"
+    return f"{record.model.method}, {chains} of {diagnostics.iterations:,} draws{thinned}, seed {record.model.seed}"
 
 
 def _tables(record: Record) -> Iterator[tuple[str, pd.DataFrame]]:

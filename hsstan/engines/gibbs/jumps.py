@@ -51,7 +51,11 @@ def _fit_if(target: Target, chain: Chain, j: int, beta_j: float, k: int, beta_k:
 
 @leaf
 def _log_factor(chain: Chain, tuning: Tuning, j: int, local: float, cut: float) -> float:
-    return 0.0 if variance(local, shared_scales(chain.log_scales)) * tuning.information[j] > cut else math.log(tuning.rates[j])
+    return (
+        0.0
+        if variance(local, shared_scales(chain.log_scales)) * tuning.information[j] > cut
+        else math.log(tuning.rates[j])
+    )
 
 
 @leaf

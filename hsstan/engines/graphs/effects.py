@@ -23,7 +23,7 @@ def update_by_response(rng: np.random.Generator, target: Target, chain: Chain, c
             add(h, Omega[k, other], target.YX[other])
             add(h, -Omega[k, other], fitted[other])
         scales = own.log_local[k], own.local[k]
-        row = Vector(target.XX, Omega[k, k], h, own.values[k], fitted[k], *scales, prior.kinds[k], np.intp(0), len(h))
+        row = Vector(target.XX, Omega[k, k], h, own.values[k], fitted[k], *scales, prior.kinds[k], 0, len(h))
         update_vector(rng, prior, shared, row, target.x_pairs, cut, marginal)
 
 
@@ -39,7 +39,7 @@ def update_by_predictor(rng: np.random.Generator, target: Target, chain: Chain, 
             b[k], log_local[k], local[k] = own.values[k, j], own.log_local[k, j], own.local[k, j]
             add(product, b[k], Omega[k])
             add(h, target.YX[k, j] - fitted[k, j] + c * b[k], Omega[k])
-        column = Vector(Omega, c, h, b, product, log_local, local, prior.kinds[:, j].copy(), np.intp(0), q)
+        column = Vector(Omega, c, h, b, product, log_local, local, prior.kinds[:, j].copy(), 0, q)
         update_vector(rng, prior, shared, column, none, cut, marginal)
         for k in range(q):
             add(fitted[k], b[k] - own.values[k, j], target.XX[j])

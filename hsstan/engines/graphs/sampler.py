@@ -21,7 +21,7 @@ from hsstan.errors import SamplingError
 from hsstan.progress import Advance, Progress
 
 _WINDOWS = (10, 20, 40, 60, 70)
-_CHEAP_ENTRIES, _WIDEST_SPACING = 4000, 8  # a draw of fewer entries costs more to keep than its sweep does
+_CHEAP_ENTRIES, _WIDEST_SPACING = 400, 3  # a draw of fewer entries costs more to keep than its sweep does
 
 
 @dataclass
@@ -65,7 +65,9 @@ class Gibbs(Sampler[State]):
         for _ in range(_WINDOWS[window]):
             self._step(state, rng, 1.5 / ((window + 1) ** 1.5 * self._spacing**0.5))
             advance(1)
-        return State(state.chain, *tune(self._target, state.chain, [state.edges.steps, state.effects.steps])), window + 1
+        return State(
+            state.chain, *tune(self._target, state.chain, [state.edges.steps, state.effects.steps])
+        ), window + 1
 
     def advance(self, state: State, iterations: int, rng: np.random.Generator, advance: Advance) -> tuple[State, Draws]:
         state = copy.deepcopy(state)

@@ -15,6 +15,7 @@ from hsstan.priors.laws import Law
 
 _CUT = 1.0
 _MOST_RESOLVED = 20  # in a row, on average: each entry's update costs the square of this
+_STIFF, _MOST_STIFF = 20.0, 4  # the precision of a sum of standardised columns
 _PARTNERS, _ALIKE = 2, 0.5
 
 
@@ -59,7 +60,9 @@ def initial_chain(rng: np.random.Generator, target: Target) -> Chain:
     diagonal = target.rows / np.diag(target.YY) * np.exp(rng.uniform(-0.5, 1.5))
     error = float(np.log(diagonal).mean()) - 0.5 * math.log(target.rows)
     edges = _initial_entries(rng, target.edges, np.diag(diagonal), error + rng.uniform(-3, 0))
-    effects = _initial_entries(rng, target.effects, np.zeros(target.YX.shape), rng.uniform(-3, 0) - 0.5 * math.log(target.rows))
+    effects = _initial_entries(
+        rng, target.effects, np.zeros(target.YX.shape), rng.uniform(-3, 0) - 0.5 * math.log(target.rows)
+    )
     return Chain(edges, effects, np.zeros(len(diagonal)))
 
 
@@ -76,12 +79,17 @@ def tune(target: Target, chain: Chain, steps: list[Floats] | None = None) -> tup
     """Of the edges and of the effects, at this state."""
     steps = steps or [np.full(len(KNEES) + 1, 0.1) for _ in range(2)]
     diagonal, drifts = np.diag(chain.edges.values), np.zeros((len(KNEES), len(target.YY)))
-    covariance, information = np.linalg.inv(chain.edges.values), np.outer(diagonal, np.diag(target.XX))
-    effects = Tuning(information, _cut(chain.effects, information), steps[1], drifts.copy())
+    covariance: Floats = np.linalg.inv(chain.edges.values).astype(float)
+    information = np.outer(diagonal, np.diag(target.XX))
+    effects = Tuning(information, _cut(chain.effects, information), steps[1], drifts.copy(), drifts[:0])
     cut = _cut(chain.edges, target.rows * np.outer(np.diag(covariance), np.diag(covariance)))
-    edges = Tuning(target.rows / np.outer(diagonal, diagonal), cut, steps[0], drifts)
+    edges = Tuning(
+        target.rows / np.outer(diagonal, diagonal), cut, steps[0], drifts, _stiff(chain.edges.values, covariance)
+    )
     if len(target.edges.global_law.quantiles):
-        edges = edges._replace(drifts=np.array([_drift(target, chain, edges, covariance, move) for move in range(len(KNEES))]))
+        edges = edges._replace(
+            drifts=np.array([_drift(target, chain, edges, covariance, move) for move in range(len(KNEES))])
+        )
     return edges, effects
 
 
@@ -90,6 +98,14 @@ def _cut(own: Entries, information: Floats) -> float:
         return _CUT
     loads = (math.exp(own.log_scales[TAU]) * own.local) ** 2 * information
     return max(_CUT, float(np.quantile(loads, 1 - _MOST_RESOLVED / max(information.shape))))
+
+
+def _stiff(precision: Floats, covariance: Floats) -> Floats:
+    sd = np.sqrt(np.diag(covariance))
+    values, vectors = np.linalg.eigh(precision * sd * sd[:, None])
+    found = vectors.T[values > _STIFF][-_MOST_STIFF:]
+    # The noise in the other entries would move edges that the prior holds at 0.
+    return np.ascontiguousarray(found * (np.abs(found) > 0.1 * np.abs(found).max(axis=1, keepdims=True)) / sd)
 
 
 def _drift(target: Target, chain: Chain, tuning: Tuning, covariance: Floats, move: int) -> Floats:

@@ -72,3 +72,4 @@ class Tuning(NamedTuple):
     cut: float  # an entry is integrated out of the others' updates when its prior variance passes this many errors'
     steps: Floats  # for each knee, and then the slab. The sign is its heading, which turns at each rejection.
     drifts: Floats  # for each knee: how Omega's diagonal follows a step
+    stiff: Floats  # sums of columns that hardly vary
