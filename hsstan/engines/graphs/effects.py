@@ -17,13 +17,14 @@ from hsstan.engines.graphs.vectors import Vector, empty_marginal, update_vector
 def update_by_response(rng: np.random.Generator, target: Target, chain: Chain, cut: float) -> None:
     own, Omega, prior = chain.effects, chain.edges.values, target.effects
     shared, marginal, fitted = shared_scales(own.log_scales), empty_marginal(len(target.XX)), own.values @ target.XX
+    nobody = np.empty(0, np.intp)
     for k in range(len(Omega)):
         h = Omega[k, k] * fitted[k]
         for other in range(len(Omega)):
             add(h, Omega[k, other], target.YX[other])
             add(h, -Omega[k, other], fitted[other])
         scales = own.log_local[k], own.local[k]
-        row = Vector(target.XX, Omega[k, k], h, own.values[k], fitted[k], *scales, prior.kinds[k], 0, len(h))
+        row = Vector(target.XX, Omega[k, k], h, own.values[k], fitted[k], *scales, prior.kinds[k], 0, len(h), nobody)
         update_vector(rng, prior, shared, row, target.x_pairs, cut, marginal)
 
 
@@ -31,7 +32,7 @@ def update_by_response(rng: np.random.Generator, target: Target, chain: Chain, c
 def update_by_predictor(rng: np.random.Generator, target: Target, chain: Chain, cut: float) -> None:
     own, Omega, prior, q = chain.effects, chain.edges.values, target.effects, len(target.YY)
     shared, marginal, fitted = shared_scales(own.log_scales), empty_marginal(q), own.values @ target.XX
-    none = Pairs(target.x_pairs.columns[:0], target.x_pairs.rates[:0])
+    none, nobody = Pairs(target.x_pairs.columns[:0], target.x_pairs.rates[:0]), np.empty(0, np.intp)
     b, product, h, log_local, local = np.empty(q), np.empty(q), np.empty(q), np.empty(q), np.empty(q)
     for j in range(len(target.XX)):
         c, product[:], h[:] = target.XX[j, j], 0.0, 0.0
@@ -39,7 +40,7 @@ def update_by_predictor(rng: np.random.Generator, target: Target, chain: Chain, 
             b[k], log_local[k], local[k] = own.values[k, j], own.log_local[k, j], own.local[k, j]
             add(product, b[k], Omega[k])
             add(h, target.YX[k, j] - fitted[k, j] + c * b[k], Omega[k])
-        column = Vector(Omega, c, h, b, product, log_local, local, prior.kinds[:, j].copy(), 0, q)
+        column = Vector(Omega, c, h, b, product, log_local, local, prior.kinds[:, j].copy(), 0, q, nobody)
         update_vector(rng, prior, shared, column, none, cut, marginal)
         for k in range(q):
             add(fitted[k], b[k] - own.values[k, j], target.XX[j])

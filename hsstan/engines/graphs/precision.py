@@ -31,7 +31,8 @@ def update_columns(rng: np.random.Generator, target: Target, chain: Chain, S: Fl
         u, following = following, u
         c, Omega[i, i] = S[i, i] + 2 * chain.rates[i], 0.0
         start, stop = (0, i) if downwards else (i + 1, q)  # each pair once a sweep
-        column = Vector(W, c, h, Omega[i], u, own.log_local[i], own.local[i], target.edges.kinds[i], start, stop)
+        scales, rivals = (own.log_local[i], own.local[i]), target.nearest[i, : target.n_rivals[i]]
+        column = Vector(W, c, h, Omega[i], u, *scales, target.edges.kinds[i], start, stop, rivals)
         update_vector(rng, target.edges, shared, column, target.y_pairs, cut, marginal)
         gamma, u[i] = rng.standard_gamma(target.rows / 2 + 1) * 2 / c, -1.0
         Omega[i, i] = gamma + _dot(Omega[i], u)

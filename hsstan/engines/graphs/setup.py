@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from hsstan.arrays import Bools, Floats
+from hsstan.arrays import Bools, Floats, Ints
 from hsstan.engines.gibbs.setup import at_score, table_of
 from hsstan.engines.gibbs.target import NO_SLAB, TAU
 from hsstan.engines.graphs.scales import carry
@@ -16,7 +16,7 @@ from hsstan.priors.laws import Law
 _CUT = 1.0
 _MOST_RESOLVED = 20  # in a row, on average: each entry's update costs the square of this
 _STIFF, _MOST_STIFF = 20.0, 4  # the precision of a sum of standardised columns
-_PARTNERS, _ALIKE = 2, 0.5
+_PARTNERS, _MOST_RIVALS, _ALIKE = 2, 24, 0.5
 
 
 def edge_shrinkage(q: int, local_law: Law | None, global_law: Law | None, global_scale: float) -> Shrinkage:
@@ -42,17 +42,24 @@ def build_target(
 ) -> Target:
     YY, YX, XX = (np.ascontiguousarray(first.T @ second) for first, second in ((Y, Y), (Y, X), (X, X)))
     effects = effects or effect_shrinkage(len(YY), np.zeros(0, bool), None, 1.0, 1.0)
-    return Target(float(rows), YY, YX, XX, edges, effects, tied, float(noise_scale), _pairs(YY), _pairs(XX))
+    nearest, likeness = _nearest(YY, _MOST_RIVALS)
+    layout = _pairs(YY), _pairs(XX), nearest, (likeness > _ALIKE).sum(axis=1)
+    return Target(float(rows), YY, YX, XX, edges, effects, tied, float(noise_scale), *layout)
+
+
+def _nearest(products: Floats, most: int) -> tuple[Ints, Floats]:
+    """For each column, the others that are most like it, and the sizes of those correlations."""
+    lengths = np.sqrt(np.diag(products))
+    likeness = np.abs(products / lengths / lengths[:, None]) - np.eye(len(products))
+    nearest = np.argsort(-likeness, axis=1, kind="stable")[:, :most].copy()
+    return nearest, np.take_along_axis(likeness, nearest, axis=1)
 
 
 def _pairs(products: Floats) -> Pairs:
-    """Each column with those most like it."""
-    lengths = np.sqrt(np.diag(products))
-    alike = np.abs(products / lengths / lengths[:, None]) - np.eye(len(products))
-    partners = np.argsort(-alike, axis=1, kind="stable")[:, :_PARTNERS]
-    pairs = np.column_stack([np.arange(len(alike)).repeat(partners.shape[1]), partners.ravel()])
-    pairs = np.unique(np.sort(pairs[alike[*pairs.T] > _ALIKE], axis=1), axis=0)
-    return Pairs(np.ascontiguousarray(pairs), alike[*pairs.T] ** 2)
+    nearest, likeness = _nearest(products, _PARTNERS)
+    own, alike = np.indices(nearest.shape)[0], likeness > _ALIKE
+    pairs, first = np.unique(np.sort(np.column_stack([own[alike], nearest[alike]])), axis=0, return_index=True)
+    return Pairs(np.ascontiguousarray(pairs), likeness[alike][first] ** 2)
 
 
 def initial_chain(rng: np.random.Generator, target: Target) -> Chain:

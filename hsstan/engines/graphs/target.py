@@ -48,6 +48,8 @@ class Target(NamedTuple):
     noise_scale: float  # if not 0, the rates are random, so that each Omega_ii^-1/2 is half-t(2) with this scale
     y_pairs: Pairs
     x_pairs: Pairs
+    nearest: Ints  # for each column of Y, those most like it
+    n_rivals: Ints  # how many of them are very like it
 
 
 class Entries(NamedTuple):

@@ -26,6 +26,7 @@ from hsstan.engines.graphs.target import FREE, SHRUNK, SKIPPED, Pairs, Shrinkage
 from hsstan.priors.tables import Table
 
 _QUIET = 3.0  # squared standard errors from zero, within which the prior is a good proposal
+_TURNS = 3  # of each rival
 _RESOLUTION = 1e-12  # of what is left of a column's precision once others are integrated out
 
 
@@ -40,6 +41,7 @@ class Vector(NamedTuple):
     kinds: NDArray[np.int8]
     start: int  # the entries whose scales are drawn
     stop: int
+    rivals: Ints  # entries that compete to explain the same thing, and so are slow to mix
 
 
 class Marginal(NamedTuple):
@@ -70,24 +72,46 @@ def update_vector(
             s, t = _likelihood(v, m, j)
             _integrate(v, m, j, own, s, t)
     for j in range(v.start, v.stop):
-        if v.kinds[j] == SHRUNK:
-            _release(v, m, j)
-            s, t = _likelihood(v, m, j)
-            if len(prior.local_law.quantiles):
-                _update_scale(rng, prior.local_law, shared, v, j, s, t)
-            own = variance(v.local[j], shared)
-            if _is_resolved(v, j, own, cut):
-                _integrate(v, m, j, own, s, t)
-            else:
-                _place(v, m, j, draw_coefficient(rng, own, s, t))
+        _update_entry(rng, prior, shared, v, m, j, cut)
     for pair in range(len(pairs.rates)):
-        j, k = pairs.columns[pair, 0], pairs.columns[pair, 1]
-        larger = variance(max(v.local[j], v.local[k]), shared)
-        shrunk = v.kinds[j] == SHRUNK and v.kinds[k] == SHRUNK
-        if shrunk and larger * v.c * min(v.W[j, j], v.W[k, k]) > 4 * cut and rng.random() < pairs.rates[pair]:
+        if (
+            _may_trade(shared, v, pairs.columns[pair, 0], pairs.columns[pair, 1], cut)
+            and rng.random() < pairs.rates[pair]
+        ):
+            _trade(rng, shared, v, m, pairs.columns[pair, 0], pairs.columns[pair, 1], cut)
+    for turn in range(_TURNS * len(v.rivals)):
+        j, k = v.rivals[turn % len(v.rivals)], v.rivals[int(rng.random() * len(v.rivals))]
+        _update_entry(rng, prior, shared, v, m, j, cut)
+        if j != k and _may_trade(shared, v, j, k, cut):
             _trade(rng, shared, v, m, j, k, cut)
     while m.size[0]:
         _draw(rng, v, m, m.members[m.size[0] - 1])
+
+
+@leaf
+def _update_entry(
+    rng: np.random.Generator, prior: Shrinkage, shared: Shared, v: Vector, m: Marginal, j: int, cut: float
+) -> None:
+    if v.kinds[j] != SHRUNK:
+        return
+    _release(v, m, j)
+    s, t = _likelihood(v, m, j)
+    if len(prior.local_law.quantiles):
+        _update_scale(rng, prior.local_law, shared, v, j, s, t)
+    own = variance(v.local[j], shared)
+    if _is_resolved(v, j, own, cut):
+        _integrate(v, m, j, own, s, t)
+    else:
+        _place(v, m, j, draw_coefficient(rng, own, s, t))
+
+
+@leaf
+def _may_trade(shared: Shared, v: Vector, j: int, k: int, cut: float) -> bool:
+    """Whether one scale is large and the other far smaller. The answer is the same after they swap."""
+    if v.kinds[j] != SHRUNK or v.kinds[k] != SHRUNK:
+        return False
+    small, large = min(v.local[j], v.local[k]), max(v.local[j], v.local[k])
+    return large > 3 * small and variance(large, shared) * v.c * min(v.W[j, j], v.W[k, k]) > 4 * cut
 
 
 @leaf
