@@ -66,7 +66,7 @@ class Product(Law):
             nodes = low[:, None] + step[:, None] * np.arange(_NODES)
             terms = self.first.log_density(nodes) + self.second.log_density(u[rows, None] - nodes)
             kept = terms >= terms.max(axis=1, keepdims=True) - NEGLIGIBLE
-            done = (kept.sum(axis=1) > 0.8 * _NODES) | (step < 1e-6) | (terms.max(axis=1) < -1e6)
+            done = (kept.sum(axis=1) > 0.8 * _NODES) | (step < 1e-6) | (terms.max(axis=1) < -1e13)
             result[rows[done]] = special.logsumexp(terms[done], axis=1) + np.log(step[done])
             low, high = (
                 nodes.min(1, where=kept, initial=np.inf) - step,
