@@ -92,6 +92,13 @@ def check_positive(name: str, value: object) -> None:
         raise InputError(f"{name}={value!r}: give a finite number above 0.")
 
 
+def check_between(name: str, value: object, low: float, high: float) -> None:
+    """For a range above 0."""
+    check_positive(name, value)
+    if isinstance(value, numbers.Real) and not low <= float(value) <= high:
+        raise InputError(f"{name}={value!r}: give a value from {low:g} to {high:g}.")
+
+
 def check_size(name: str, value: object) -> None:
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 <= float(value) < math.inf:
         raise InputError(f"{name}={value!r}: give a finite number, 0 or above.")

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from hsstan.arrays import Floats, blocks
-from hsstan.errors import InputError, check_count, check_positive
+from hsstan.errors import InputError, check_between, check_count, check_positive
 from hsstan.priors.laws import Law, Product
 from hsstan.priors.tables import tabulate
 
@@ -192,9 +192,7 @@ class Prior(ABC):
     def _check_constants(self) -> None:
         for name, value in vars(self).items():
             if value is not None or getattr(type(self), name) is not None:
-                check_positive(name, value)
-                if not _SHAPES[0] <= value <= _SHAPES[1]:
-                    raise InputError(f"{name}={value!r}: give a value from {_SHAPES[0]:g} to {_SHAPES[1]:g}.")
+                check_between(name, value, *_SHAPES)
 
     def _filled(self, name: str) -> float:
         if (value := getattr(self, name)) is None:
