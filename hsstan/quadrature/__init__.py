@@ -1,0 +1,1 @@
+"""Posteriors of many means that share a prior, by integration in place of sampling."""
