@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from hsstan.api.graphical import graphical
     from hsstan.api.loading import load
     from hsstan.api.many import Fits, fit_many
+    from hsstan.api.means import normal_means, sparse_counts
+    from hsstan.api.means_fit import CountsFit, MeansFit
     from hsstan.api.prior_check import prior_predictive
     from hsstan.api.regression import fit, fit_matrix
     from hsstan.api.selection import VariableSelection
@@ -56,6 +58,7 @@ __all__ = [
     "Binomial",
     "Categorical",
     "ConvergenceWarning",
+    "CountsFit",
     "Cox",
     "DataWarning",
     "DirichletLaplace",
@@ -74,6 +77,7 @@ __all__ = [
     "InputError",
     "InverseGammaGamma",
     "Lasso",
+    "MeansFit",
     "MultiFit",
     "NegativeBinomial",
     "Ordinal",
@@ -96,7 +100,9 @@ __all__ = [
     "fit_matrix",
     "graphical",
     "load",
+    "normal_means",
     "prior_predictive",
+    "sparse_counts",
     "trend_filter",
 ]
 
@@ -108,6 +114,8 @@ _HOMES = {
     "api.graphical": ("graphical",),
     "api.loading": ("load",),
     "api.many": ("Fits", "fit_many"),
+    "api.means": ("normal_means", "sparse_counts"),
+    "api.means_fit": ("CountsFit", "MeansFit"),
     "api.series": ("DynamicFit", "TrendFit"),
     "api.trend": ("trend_filter",),
     "api.prior_check": ("prior_predictive",),

@@ -22,6 +22,8 @@ _KINDS = {
     "DynamicFit": "a fit with tv() terms",
     "Graph": "a graph",
     "MultiFit": "several responses",
+    "MeansFit": "normal means",
+    "CountsFit": "sparse counts",
 }
 
 
@@ -65,6 +67,6 @@ def write_overview(result: object, out: Path | None = None) -> None:
 
 
 def exit_unless_converged(result: "AnyFit") -> None:
-    if not result.converged:
+    if not result.converged and hasattr(result, "diagnostics"):
         warn([result.diagnostics().verdict()], ConvergenceWarning)
         click.get_current_context().exit(Status.NOT_CONVERGED)

@@ -22,7 +22,7 @@ def write_file(
     path: Path,
     groups: dict[str, xr.Dataset],
     model: dict[str, Any],
-    diagnostics: Diagnostics,
+    diagnostics: Diagnostics | None,
     moments: Moments | None,
     kind: str = "regression",
 ) -> None:
@@ -34,7 +34,7 @@ def write_file(
         "hsstan_version": __version__,
         "kind": kind,
         "model": json.dumps(model, default=float),
-        "diagnostics": json.dumps(asdict(diagnostics), default=int),
+        "diagnostics": json.dumps(diagnostics and asdict(diagnostics), default=int),
     }
     groups = groups | {"/": xr.Dataset(attrs=attributes)}
     if moments:

@@ -41,22 +41,22 @@ def write(record: SeriesRecord, path: Path) -> None:
 
 
 def data_arrays(data: SeriesData) -> dict[str, Any]:
-    index = (
-        data.index.map(str) if data.index.inferred_type.startswith("mixed") and data.index.nlevels == 1 else data.index
-    )
-    labels = {name: (f"{name}_byte", _to_bytes(own)) for name, own in (("index", index), ("times", data.times))}
+    labels = {name: (f"{name}_byte", index_to_bytes(getattr(data, name))) for name in ("index", "times")}
     return {"y": ("row", data.y), "X": (("row", "column"), data.X), "offset": ("row", data.offset), **labels}
 
 
-def _to_bytes(index: pd.Index) -> np.ndarray:
+def index_to_bytes(index: pd.Index) -> np.ndarray:
     """Parquet keeps an index's type: its time zone, its period or its levels."""
+    index = index.map(str) if index.inferred_type.startswith("mixed") and index.nlevels == 1 else index
     return np.frombuffer(pd.DataFrame({"row": np.zeros(len(index), bool)}, index).to_parquet(), np.uint8)
 
 
+def index_from_bytes(stored: np.ndarray) -> pd.Index:
+    return pd.read_parquet(io.BytesIO(stored.tobytes())).index
+
+
 def data_from(arrays: dict[str, Any]) -> SeriesData:
-    labels: dict[str, Any] = {
-        name: pd.read_parquet(io.BytesIO(arrays[name].tobytes())).index for name in ("index", "times")
-    }
+    labels: dict[str, Any] = {name: index_from_bytes(arrays[name]) for name in ("index", "times")}
     return SeriesData(**arrays | labels)
 
 
