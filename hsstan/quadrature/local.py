@@ -113,14 +113,15 @@ class Integrator:
             yield part, bins.mixture()
 
     def _rules(self, x: Floats, s: Floats, points: Floats) -> Iterator[tuple[Ints, "_Rule"]]:
-        """One for the points of each slab."""
+        """Each is for some points that have the same slab."""
         extent, slabs = self.hierarchy.extent(points), self.hierarchy.slabs(points)
         knee = min(self.floor - 2, extent.lowest_mode - 6)
         high = max((np.log1p(np.abs(x)) / self.observation.power + s).max(), extent.highest_mode) + _TAIL
         grid = _Grid(knee - math.log(max(knee - extent.least, 40)), knee, high)
         for slab in np.unique(slabs):
             which = np.flatnonzero(slabs == slab)
-            yield which, _Rule(self, grid, slab, points[which])
+            for part in blocks(len(which), 500):
+                yield which[part], _Rule(self, grid, slab, points[which[part]])
 
 
 class _Rule:

@@ -139,7 +139,7 @@ def maximise(log_density: LogDensity, spans: Sequence[Span], *, second: bool = T
         np.zeros(len(free)),
         method="L-BFGS-B",
         jac="3-point",
-        bounds=optimize.Bounds(limits[0], limits[1]),
-        options={"ftol": 1e-11, "gtol": 1e-7},
+        bounds=limits.T.tolist(),
+        tol=1e-10,
     )
     return moved(found.x)

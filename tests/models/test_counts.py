@@ -45,15 +45,21 @@ def test_the_methods_average_and_maximise_the_evidence():
     log_taus, gammas = np.arange(-13, 3, 0.05), 0.5 * 20 ** np.linspace(0, 1, 41)
     logit, (counts, repeats) = np.arange(-40, 50, 0.5), np.unique(RARE, return_counts=True)
     kappa, rest = special.expit(logit), special.expit(-logit)
-    priors = np.sqrt(kappa * rest) / (rest + np.exp(2 * log_taus)[:, None, None] * kappa) ** gammas[:, None]
     likelihoods = special.binom(counts - 0.5, counts) * np.sqrt(kappa[:, None]) * rest[:, None] ** counts
-    logs = np.log(priors @ likelihoods / priors.sum(axis=2, keepdims=True)) @ repeats
+
+    def log_evidence(tau, gamma):
+        priors = np.sqrt(kappa * rest) / (rest + tau**2 * kappa) ** gamma
+        return np.log(priors @ likelihoods / priors.sum(axis=-1, keepdims=True)) @ repeats
+
+    logs = log_evidence(np.exp(log_taus)[:, None, None], gammas[:, None])
     joint = logs + (stats.halfcauchy.logpdf(np.exp(log_taus)) + log_taus + np.log(0.05 / 40))[:, None]
     joint[:, [0, -1]] -= np.log(2)
     fit = sparse_counts(RARE)
     assert fit.log_evidence == pytest.approx(special.logsumexp(joint), abs=0.01)
     assert fit.tau == pytest.approx(special.softmax(joint).sum(axis=1) @ np.exp(log_taus), rel=0.01)
-    assert sparse_counts(RARE, method="empirical").log_evidence == pytest.approx(logs.max(), abs=0.01)
+    best = sparse_counts(RARE, method="empirical")
+    assert best.log_evidence == pytest.approx(log_evidence(best.tau, best.gamma))
+    assert best.log_evidence >= logs.max()
 
 
 def test_the_plug_in_values():
