@@ -6,7 +6,7 @@ import pandas as pd
 CONVERGED_R_HAT = 1.01
 
 
-def _markdown(table: pd.DataFrame) -> str:
+def markdown(table: pd.DataFrame) -> str:
     rows = [list(table.columns), ["---"] * table.shape[1], *table.astype(str).to_numpy().tolist()]
     return "\n".join("| " + " | ".join(row) + " |" for row in rows)
 
@@ -40,4 +40,4 @@ def report(runs: pd.DataFrame) -> str:
             "peak MB": medians["megabytes"].map(_figure),
         }
     )
-    return "\n\n".join([_markdown(headline.reset_index()), *closing, _markdown(details.reset_index())])
+    return "\n\n".join([markdown(headline.reset_index()), *closing, markdown(details.reset_index())])
