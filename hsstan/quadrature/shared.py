@@ -134,12 +134,15 @@ def maximise(log_density: LogDensity, spans: Sequence[Span], *, second: bool = T
         chosen = dict(zip(free, (start + steps * move)[:, None], strict=True))
         return Grid.of(log_density, [chosen.get(number, axis) for number, axis in enumerate(grid.axes)])
 
+    def shortfall(move: Floats) -> float:
+        return grid.log_density.max() - moved(move).log_integral()
+
     found = optimize.minimize(
-        lambda move: grid.log_density.max() - moved(move).log_integral(),
+        shortfall,
         np.zeros(len(free)),
         method="L-BFGS-B",
         jac="3-point",
         bounds=limits.T.tolist(),
-        tol=1e-10,
+        options={"ftol": 1e-11, "gtol": 1e-7},
     )
     return moved(found.x)
