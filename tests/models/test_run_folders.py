@@ -30,6 +30,8 @@ CALLS = {
     "sparse": lambda **more: hsstan.fit_matrix(*support.sparse_study(30, 40, 0.5), **SHORT | more),
     "imputed": lambda **more: hsstan.fit("y ~ .", [DATA, DATA.assign(x4=DATA.x4 + DATA.x3)], **GIBBS | more),
     "trend": lambda **more: hsstan.trend_filter(DATA.y.set_axis(pd.period_range("2020", periods=40)), **SHORT | more),
+    "graph": lambda **more: hsstan.graphical(DATA.drop(columns="sex"), **SHORT | more),
+    "responses": lambda **more: hsstan.fit("y + x1 ~ .", DATA.rename(index=str), **SHORT | more),
     "moving": lambda **more: hsstan.fit("y ~ tv(x1) + x2", DATA.assign(t=range(40)), time="t", **SHORT | more),
 }
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from hsstan.arrays import Floats
 from hsstan.engines.gibbs.columns import add
-from hsstan.engines.gibbs.compiled import kernel
+from hsstan.engines.gibbs.compiled import entry, kernel
 from hsstan.engines.gibbs.local import shared_scales
 from hsstan.engines.graphs.target import Chain, Pairs, Target
 from hsstan.engines.graphs.vectors import Vector, empty_marginal, update_vector
@@ -47,7 +47,7 @@ def update_by_predictor(rng: np.random.Generator, target: Target, chain: Chain, 
             own.values[k, j], own.log_local[k, j], own.local[k, j] = b[k], log_local[k], local[k]
 
 
-@kernel
+@entry
 def residual_products(target: Target, B: Floats) -> Floats:
     half = (target.YX - 0.5 * (B @ target.XX)) @ B.T
     return target.YY - half - half.T

@@ -6,12 +6,10 @@ import numpy as np
 
 from hsstan.arrays import Floats
 from hsstan.engines.gibbs.compiled import kernel, leaf
-from hsstan.engines.gibbs.local import shared_scales, variance
+from hsstan.engines.gibbs.local import shared_scales
 from hsstan.engines.gibbs.target import TAU
 from hsstan.engines.graphs.target import Chain, Entries, Target
 from hsstan.engines.graphs.vectors import Vector, empty_marginal, update_vector
-
-_STRETCHES = 20
 
 
 @kernel
@@ -60,29 +58,6 @@ def _dot(first: Floats, second: Floats) -> float:
 def mirror(own: Entries, i: int) -> None:
     for j in range(len(own.values)):
         own.values[j, i], own.log_local[j, i], own.local[j, i] = own.values[i, j], own.log_local[i, j], own.local[i, j]
-
-
-@kernel
-def stretch(rng: np.random.Generator, target: Target, chain: Chain, S: Floats, w: Floats) -> None:
-    """Metropolis steps that add a multiple of ``w w'``. Where that sum hardly varies, each column pins the others."""
-    own, shared = chain.edges, shared_scales(chain.edges.log_scales)
-    start = 1 / _dot(w, np.linalg.inv(own.values) @ w)  # the sum's precision, to which the multiple adds
-    linear = square = 0.0
-    for i in range(len(w)):
-        linear += w[i] * (0.5 * _dot(S[i], w) + chain.rates[i] * w[i])
-        for j in range(i):
-            weight = w[i] * w[j] / (variance(own.local[i, j], shared) + 1e-300)
-            linear, square = linear + weight * own.values[i, j], square + weight * w[i] * w[j]
-    added = density = 0.0
-    for _ in range(_STRETCHES):
-        growth = math.exp(rng.standard_normal() * 3 / math.sqrt(target.rows) * 0.03 ** rng.random())
-        new = (start + added) * growth - start
-        new_density = (target.rows / 2 + 1) * math.log1p(new / start) - new * (linear + 0.5 * square * new)
-        if new_density - density > -rng.standard_exponential():
-            added, density = new, new_density
-    for i in range(len(w)):
-        for j in range(len(w)):
-            own.values[i, j] += added * (w[i] * w[j])
 
 
 @leaf

@@ -15,7 +15,7 @@ from hsstan.priors.laws import Law
 
 _CUT = 1.0
 _MOST_RESOLVED = 20  # in a row, on average: each entry's update costs the square of this
-_STIFF, _MOST_STIFF = 20.0, 4  # the precision of a sum of standardised columns
+_STEADY = 0.04  # the variance of a sum of standardised columns, whose squared weights add up to 1
 _PARTNERS, _MOST_RIVALS, _ALIKE = 2, 24, 0.5
 
 
@@ -63,14 +63,26 @@ def _pairs(products: Floats) -> Pairs:
 
 
 def initial_chain(rng: np.random.Generator, target: Target) -> Chain:
-    """No edges and no effects yet, with scales that differ widely from chain to chain."""
+    """Next to no edges and no effects yet, with scales that differ widely from chain to chain."""
     diagonal = target.rows / np.diag(target.YY) * np.exp(rng.uniform(-0.5, 1.5))
+    steady = _steady_sums(target) * math.exp(rng.uniform(-1, 0.5))
     error = float(np.log(diagonal).mean()) - 0.5 * math.log(target.rows)
-    edges = _initial_entries(rng, target.edges, np.diag(diagonal), error + rng.uniform(-3, 0))
+    edges = _initial_entries(rng, target.edges, np.diag(diagonal) + steady, error + rng.uniform(-3, 0))
+    np.maximum(edges.local, np.abs(steady) / math.exp(edges.log_scales[TAU]), out=edges.local)
+    np.log(edges.local, out=edges.log_local, where=steady != 0)
     effects = _initial_entries(
         rng, target.effects, np.zeros(target.YX.shape), rng.uniform(-3, 0) - 0.5 * math.log(target.rows)
     )
     return Chain(edges, effects, np.zeros(len(diagonal)))
+
+
+def _steady_sums(target: Target) -> Floats:
+    """The precision of any sums of columns that hardly vary. From no edges, a chain would take long to climb to it."""
+    sd = np.sqrt(np.diag(target.YY) / target.rows)
+    variances, directions = np.linalg.eigh(target.YY / target.rows / sd / sd[:, None])
+    steady = (variances < _STEADY) & (target.rows > 2 * len(sd))  # with fewer rows, chance makes some
+    roots = directions[:, steady] / np.sqrt(variances[steady]) / sd[:, None]
+    return roots @ roots.T
 
 
 def _initial_entries(rng: np.random.Generator, prior: Shrinkage, values: Floats, log_size: float) -> Entries:
@@ -88,11 +100,9 @@ def tune(target: Target, chain: Chain, steps: list[Floats] | None = None) -> tup
     diagonal, drifts = np.diag(chain.edges.values), np.zeros((len(KNEES), len(target.YY)))
     covariance: Floats = np.linalg.inv(chain.edges.values).astype(float)
     information = np.outer(diagonal, np.diag(target.XX))
-    effects = Tuning(information, _cut(chain.effects, information), steps[1], drifts.copy(), drifts[:0])
+    effects = Tuning(information, _cut(chain.effects, information), steps[1], drifts.copy())
     cut = _cut(chain.edges, target.rows * np.outer(np.diag(covariance), np.diag(covariance)))
-    edges = Tuning(
-        target.rows / np.outer(diagonal, diagonal), cut, steps[0], drifts, _stiff(chain.edges.values, covariance)
-    )
+    edges = Tuning(target.rows / np.outer(diagonal, diagonal), cut, steps[0], drifts)
     if len(target.edges.global_law.quantiles):
         edges = edges._replace(
             drifts=np.array([_drift(target, chain, edges, covariance, move) for move in range(len(KNEES))])
@@ -107,12 +117,11 @@ def _cut(own: Entries, information: Floats) -> float:
     return max(_CUT, float(np.quantile(loads, 1 - _MOST_RESOLVED / max(information.shape))))
 
 
-def _stiff(precision: Floats, covariance: Floats) -> Floats:
+def typical_covariance(chain: Chain) -> Floats:
+    """Empty unless some sum of the columns hardly varies, so that joint moves are needed."""
+    covariance = np.linalg.inv(chain.edges.values)
     sd = np.sqrt(np.diag(covariance))
-    values, vectors = np.linalg.eigh(precision * sd * sd[:, None])
-    found = vectors.T[values > _STIFF][-_MOST_STIFF:]
-    # The noise in the other entries would move edges that the prior holds at 0.
-    return np.ascontiguousarray(found * (np.abs(found) > 0.1 * np.abs(found).max(axis=1, keepdims=True)) / sd)
+    return (covariance + covariance.T) / 2 if np.linalg.eigvalsh(covariance / sd / sd[:, None])[0] < _STEADY else sd[:0]
 
 
 def _drift(target: Target, chain: Chain, tuning: Tuning, covariance: Floats, move: int) -> Floats:

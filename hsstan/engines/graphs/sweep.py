@@ -4,7 +4,7 @@ import numpy as np
 
 from hsstan.engines.gibbs.compiled import entry
 from hsstan.engines.graphs.effects import residual_products, update_by_predictor, update_by_response
-from hsstan.engines.graphs.precision import stretch, update_columns, update_rates
+from hsstan.engines.graphs.precision import update_columns, update_rates
 from hsstan.engines.graphs.scales import move_slab, move_tau
 from hsstan.engines.graphs.target import Chain, Target, Tuning
 
@@ -21,8 +21,6 @@ def run_sweeps(
             move_tau(rng, target, chain, S, False, effects, gain)
             move_slab(rng, target.effects, chain.effects, effects, gain)
             S = residual_products(target, chain.effects.values)
-        update_rates(rng, target, chain)
         update_columns(rng, target, chain, S, edges.cut)
-        for direction in range(len(edges.stiff)):
-            stretch(rng, target, chain, S, edges.stiff[direction])
         move_tau(rng, target, chain, S, True, edges, gain)
+        update_rates(rng, target, chain)

@@ -12,7 +12,7 @@ from hsstan.arrays import Floats, Ints
 from hsstan.priors.tables import Table
 
 SKIPPED, SHRUNK, FREE = range(3)
-KNEES = (0.03, 0.1, 0.2, 0.4)  # of the moves of tau, in standard errors
+KNEES = (1e-7, 0.03, 0.1, 0.2, 0.4)  # of the moves of tau, in standard errors
 
 
 class Shrinkage(NamedTuple):
@@ -74,4 +74,3 @@ class Tuning(NamedTuple):
     cut: float  # an entry is integrated out of the others' updates when its prior variance passes this many errors'
     steps: Floats  # for each knee, and then the slab. The sign is its heading, which turns at each rejection.
     drifts: Floats  # for each knee: how Omega's diagonal follows a step
-    stiff: Floats  # sums of columns that hardly vary

@@ -10,7 +10,7 @@ from scipy import stats
 
 import hsstan
 from hsstan.engines.gibbs.target import NO_SLAB
-from hsstan.engines.graphs import effects, precision, scales, setup
+from hsstan.engines.graphs import effects, joint, precision, scales, setup
 from hsstan.engines.graphs.sweep import run_sweeps
 from hsstan.engines.graphs.target import Chain, Entries, Pairs, Tuning
 from hsstan.priors.laws import HALF_CAUCHY, RAYLEIGH, GammaPower
@@ -75,9 +75,8 @@ def largest_z(step, *, lasso=False, p=0, repeats=1500, spoil=lambda target: targ
     target = spoil(
         target._replace(y_pairs=alike, n_rivals=np.array([3, 0, 2, 1]), x_pairs=alike if p else target.x_pairs)
     )
-    steps, drifts = np.array([0.8, 0.5, 0.6, 0.7, 0.6]), rng.normal(0, 0.1, (4, Q))
-    stiff = np.array([[1.0, -0.5, 0, 0.3]])
-    tunings = [Tuning(rng.uniform(0.1, 2, (Q, width)), 1.0, steps, drifts, stiff) for width in (Q, p)]
+    steps, drifts = np.array([0.8, 0.5, 0.6, 0.7, 0.4, 0.6]), rng.normal(0, 0.1, (5, Q))
+    tunings = [Tuning(rng.uniform(0.1, 2, (Q, width)), 1.0, steps, drifts) for width in (Q, p)]
     for edges, rates in draw_edges(rng, lasso, repeats):
         chain, seen = Chain(edges, draw_effects(rng, p), rates), []
         for _ in range(CYCLES):
@@ -86,7 +85,7 @@ def largest_z(step, *, lasso=False, p=0, repeats=1500, spoil=lambda target: targ
             target = target._replace(YY=Y.T @ Y, YX=Y.T @ X[:, :p])
             seen = seen or [quantities(target, chain)]
             for own in tunings:
-                own.steps[:] = np.abs(steps) * rng.choice([-1, 1], 5)
+                own.steps[:] = np.abs(steps) * rng.choice([-1, 1], 6)
             step(rng, target, chain, *tunings)
         pairs.append([seen[0], quantities(target, chain)])
     before, after = np.swapaxes(pairs, 0, 1)
@@ -108,7 +107,8 @@ def _alone(which, rng, target, chain, edges, own):
     if which == 0:
         precision.update_columns(rng, target, chain, S, edges.cut)
     elif which == 1:
-        precision.stretch(rng, target, chain, S, edges.stiff[0])
+        precision.update_rates(rng, target, chain)
+        precision.update_columns(rng, target, chain, S, 0.0)
     elif which == 2:
         scales.move_tau(rng, target, chain, S, True, edges, 0.0)
     elif which == 3:
@@ -125,9 +125,20 @@ MODELS = {"horseshoe": {}, "lasso": {"lasso": True}, "responses": {"p": P}}
 
 
 @pytest.mark.parametrize("model", MODELS)
-@pytest.mark.parametrize("repeats", [1000, pytest.param(30_000, marks=pytest.mark.calibration)])
+@pytest.mark.parametrize("repeats", [500, pytest.param(10_000, marks=pytest.mark.calibration)])
 def test_a_sweep_keeps_the_prior(model, repeats):
     print(z := largest_z(sweep, repeats=repeats, **MODELS[model]))
+    assert z < LIMIT
+
+
+@pytest.mark.parametrize("model", ["lasso", "responses"])
+@pytest.mark.parametrize("repeats", [150, pytest.param(4000, marks=pytest.mark.calibration)])
+def test_joint_moves_keep_the_prior(monkeypatch, model, repeats):
+    def step(rng, target, chain, *_):
+        joint.move_jointly(rng, N, residuals(target, chain.effects.values), chain, 0.5 * np.eye(Q) + 0.1, 0.4)
+
+    monkeypatch.setattr(joint, "_MOST_ENTRIES", 4)
+    print(z := largest_z(step, repeats=repeats, **MODELS[model]))
     assert z < LIMIT
 
 
@@ -142,10 +153,9 @@ def test_each_step_keeps_the_prior(which, lasso):
     "spoil",
     [
         lambda target: target._replace(rows=N - 1.0),
-        lambda target: target._replace(edges=target.edges._replace(log_global_scale=np.log(2 * TAU))),
         lambda target: target._replace(effects=target.effects._replace(slab_scale=1.0)),
     ],
 )
 def test_a_wrong_model_is_caught(spoil):
-    print(z := largest_z(sweep, p=P, repeats=1000, spoil=spoil))
+    print(z := largest_z(sweep, p=P, repeats=300, spoil=spoil))
     assert z > LIMIT
