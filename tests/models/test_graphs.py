@@ -96,7 +96,8 @@ def test_a_sum_that_hardly_varies_converges(rng):
     data = rng.normal(size=(300, 8))
     data[:, 0] = rng.normal(-data[:, 1:].sum(axis=1), 0.01)
     found = hsstan.graphical(data, **QUIET)
-    assert_allclose(found.precision, np.linalg.inv(np.cov(data.T)), rtol=0.1)
+    # A flat prior gives n + q + 1 degrees of freedom. The 28 edges and tau all grow with the sum, and take 2 each.
+    assert_allclose(found.precision, np.linalg.inv(np.cov(data.T)) * (309 - 2 * 29) / 299, rtol=0.02)
 
 
 def test_the_network_and_the_figures(graph):

@@ -201,7 +201,7 @@ def test_refits_share_the_fits_folder_and_go_to_an_executor(tmp_path, name, vali
     assert plain.elpd != reseeded.elpd
 
 
-@pytest.mark.parametrize("name", ["nuts", "gibbs", "smooth", "trend"])
+@pytest.mark.parametrize("name", ["nuts", "gibbs", "smooth", "trend", "graph", "responses"])
 def test_folders_of_run_format_1_open_and_go_on(tmp_path, name, no_sampling):
     """Never rewrite these. Each has one chain of 12 draws, made by its entry in CALLS, and that fit's means."""
     shutil.unpack_archive(support.ROOT / "tests" / "results" / "stored" / "run_format_1.zip", tmp_path)
@@ -210,5 +210,5 @@ def test_folders_of_run_format_1_open_and_go_on(tmp_path, name, no_sampling):
     stored = hsstan.load(tmp_path / name)
     np.testing.assert_allclose(stored.summary()["mean"], np.load(tmp_path / f"{name}.npy"), rtol=1e-9)
     # Both began at the stored end of the warm-up, which must still mean what it meant.
-    first, again = (own.idata.posterior["beta"][0, 0] for own in (stored, longer))
+    first, again = (own._record.posterior["beta"][0, 0] for own in (stored, longer))
     np.testing.assert_allclose(again, first, rtol=1e-3, atol=1e-5)

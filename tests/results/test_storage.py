@@ -111,6 +111,12 @@ def test_a_stored_time_series_still_opens():
     assert str(fit.forecast(expected[["x"]]).index[0]) == "2022Q1"
 
 
+@pytest.mark.parametrize("kind", ["graph", "responses"])
+def test_a_stored_precision_still_opens(kind):
+    expected = pd.read_csv(STORED / f"format_5_{kind}.csv", index_col=[0, 1])
+    pd.testing.assert_frame_equal(hsstan.load(STORED / f"format_5_{kind}.nc").summary()[expected.columns], expected)
+
+
 def test_a_wide_fit_loads_and_summarises_in_bounded_memory(base_fit, rng, tmp_path):
     p, record = 2000, base_fit._record
     design = support.design_of("y ~ . - age - sex", support.markers(p=p))

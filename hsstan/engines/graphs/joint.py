@@ -54,7 +54,7 @@ def move_jointly(rng: np.random.Generator, rows: float, S: Floats, chain: Chain,
             momentum += size / 2 * force
     except linalg.LinAlgError:  # it left the positive definite matrices
         return 0.0
-    chance = float(np.nan_to_num(np.exp(min(density - momentum @ momentum / 2 - before, 0))))
+    chance = float(np.nan_to_num(np.exp(np.minimum(density - momentum @ momentum / 2 - before, 0))))
     if rng.random() < chance:
         Omega[:] = point
     return chance
