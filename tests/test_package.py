@@ -28,7 +28,11 @@ def test_the_wheel_fits_outside_the_checkout(tmp_path):
     assert "Converged" in printed
 
 
-@pytest.mark.parametrize("name", sorted({script.stem for script in (ROOT / "vignettes").glob("*.py")} - {"render"}))
+SLOW = ("wide_study", "moving_inflation", "validated_panel", "change_points", "on_a_cluster")
+VIGNETTES = sorted({script.stem for script in (ROOT / "vignettes").glob("*.py")} - {"render"})
+
+
+@pytest.mark.parametrize("name", [pytest.param(own, marks=[pytest.mark.long] * (own in SLOW)) for own in VIGNETTES])
 def test_the_vignettes_render(tmp_path, name):
     command = [sys.executable, "-W", "error::UserWarning", ROOT / "vignettes" / "render.py", tmp_path, name]
     subprocess.run(command, check=True)

@@ -1,5 +1,7 @@
 """``graphical``: which columns are tied, given all the others."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -85,13 +87,13 @@ def _by_projection(job: GraphJob, plan: Plan, options: Options) -> GraphRecord:
         others, chosen, beta = np.arange(q) != column, np.zeros(q, bool), np.zeros((_PROJECTED_DRAWS, q))
         run_dir = folder.path / f"column-{column}" if folder else None
         where: dict[str, Any] = {"seed": plan.seed, "cores": cores, "progress": False, "run_dir": run_dir}
-        with collected_warnings():
-            names = list(map(str, np.flatnonzero(others)))
+        with collected_warnings(), _naming(model.names[column]):
+            names = [name for name, other in zip(model.names, others, strict=True) if other]
             fit = fit_matrix(
                 Y[:, others], Y[:, column], names=names, family="gaussian", prior=model.prior, **settings, **where
             )
             selection = fit.select(k=min(_FOLDS, n), max_terms=max(min(19, n // 3), 1), **where)
-        chosen[[int(name) for name in selection.ranking[: selection.size]]] = True
+        chosen[[model.names.index(name) for name in selection.ranking[: selection.size]]] = True
         found = fit._record.parameters
         some = np.resize(spaced(len(found["sigma"]), _PROJECTED_DRAWS), _PROJECTED_DRAWS)
         beta[:, others] = found["beta"][some]
@@ -103,3 +105,13 @@ def _by_projection(job: GraphJob, plan: Plan, options: Options) -> GraphRecord:
     if not record.diagnostics.converged:
         warn([f"The worst column's regression: {record.diagnostics.verdict()}"], ConvergenceWarning)
     return record
+
+
+@contextmanager
+def _naming(column: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(
+            f"With {column!r} as the response of a projection (method='gibbs' makes none): {error}"
+        ) from None

@@ -45,7 +45,10 @@ class Fits(Mapping[Hashable, AnyFit]):
 
     def summary(self, **options: Any) -> pd.DataFrame:
         """Every fit's ``summary(**options)``, under its key."""
-        return pd.concat({key: own.summary(**options) for key, own in self.items()}, names=self._names)
+        tables = {key: own.summary(**options) for key, own in self.items()}
+        if len({table.index.nlevels for table in tables.values()}) > 1:
+            raise InputError("These fits are of kinds whose rows are labelled unalike. Summarise each by its key.")
+        return pd.concat(tables, names=self._names)
 
     def __repr__(self) -> str:
         verdicts = {key: f"Failed: {error}" for key, error in self.errors.items()}

@@ -162,6 +162,8 @@ class ManyMeans:
                     remedy = "Ask for fewer draws, or pass a function that reduces the means to what you need."
                     require_memory(8.0 * count * np.size(value), f"Keeping {count:,} draws", remedy)
                     result = np.empty((count, *np.shape(value)))
+                if np.shape(value) != result.shape[1:]:
+                    raise InputError("The function gave values of different shapes. Have it return one shape always.")
                 result[number] = value
         return result
 

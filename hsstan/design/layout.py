@@ -42,12 +42,11 @@ def is_units(row: Sequence[str], below: list[list[str]], missing: Sequence[str])
     heads_numbers = False
     for position, cell in enumerate(map(str.strip, row)):
         column = {own[position].strip() for own in below if position < len(own)}.difference(missing)
-        if cell in missing or _NO_LABEL.fullmatch(cell):
-            heads_numbers = heads_numbers or (len(cell) > 2 and cell not in missing and mostly_numbers(column))
-        elif cell in column or not mostly_numbers(column):
+        if cell in missing:
+            continue
+        if cell in column or not (mostly_numbers(column) or _NO_LABEL.fullmatch(cell)):
             return False
-        else:
-            heads_numbers = True
+        heads_numbers = heads_numbers or mostly_numbers(column)
     return heads_numbers
 
 

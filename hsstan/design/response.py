@@ -20,7 +20,7 @@ def read_response(node: Node, columns: Columns, table: pd.DataFrame) -> Response
     name, evaluator = label(node), Evaluator(columns, {})
     match node:
         case Chain(parts):
-            values = np.column_stack([read_response(part, columns, table).numbers("joint") for part in parts])
+            values = np.column_stack([_one_of_several(part, columns, table) for part in parts])
             return Response(name, values, None, False, SEVERAL, tuple(map(label, parts)), table.index)
         case Call("Surv", (_, Column(event))) if _is_words(columns, event):
             levels = columns.labels(event).levels
@@ -38,6 +38,16 @@ def read_response(node: Node, columns: Columns, table: pd.DataFrame) -> Response
         if len(labels.levels) == 2 or columns.holds_labels(name):
             return _varying(Response(name, labels.codes.astype(float), labels.levels, ordered, index=table.index))
     return _varying(Response(name, evaluator.numbers(node).copy(), index=table.index))
+
+
+def _one_of_several(node: Node, columns: Columns, table: pd.DataFrame) -> Floats:
+    response = read_response(node, columns, table)
+    try:
+        return response.numbers("Gaussian")
+    except InputError:
+        raise InputError(
+            f"Several responses must all be numbers, and {response.name!r} is not. Fit it alone."
+        ) from None
 
 
 def _is_words(columns: Columns, name: str) -> bool:

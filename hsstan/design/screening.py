@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from hsstan.arrays import Bools, Floats
+from hsstan.arrays import Bools, Floats, Ints
 from hsstan.design.grouping import Grouping
 from hsstan.design.recipe import Recipe
 from hsstan.design.syntax import label
@@ -100,18 +100,24 @@ def similar_levels(recipe: Recipe, groupings: Sequence[Grouping]) -> list[str]:
     return [f"These are fitted as different levels: {listing(similar, 4)}. If they are the same, spell them alike."]
 
 
-def outlying_rows(residuals: Floats, index: pd.Index, response: str) -> list[str]:
-    """Rows far beyond the sd of the others. The largest few are left out of that sd, or they would mask each other."""
+def far_rows(residuals: Floats) -> tuple[Ints, float]:
+    """Those far beyond the sd of the others, furthest first, and that sd.
+
+    The largest few are left out of it, or they would mask each other. Trimming 2% of a normal takes 7% off its sd.
+    """
     if len(residuals) < 20:
-        return []
-    sd = np.sqrt(np.sort(residuals**2)[: -(len(residuals) // 50 + 1)].mean())
-    # Trimming 2% of a normal sample takes 7% off its sd.
-    far = np.flatnonzero(np.abs(residuals) > _OUTLIER * sd / 0.93)
+        return np.empty(0, np.intp), 0.0
+    sd = np.sqrt(np.sort(residuals**2)[: -(len(residuals) // 50 + 1)].mean()) / 0.93
+    far = np.flatnonzero(np.abs(residuals) > _OUTLIER * sd)
+    return far[np.argsort(-np.abs(residuals[far]))], sd
+
+
+def outlying_rows(residuals: Floats, index: pd.Index, response: str) -> list[str]:
+    far, sd = far_rows(residuals)
     if not len(far):
         return []
-    far = far[np.argsort(-np.abs(residuals[far]))]
     return [
-        f"{response!r} is up to {0.93 * abs(residuals[far[0]]) / sd:.0f} noise sds from the fit in row "
+        f"{response!r} is up to {abs(residuals[far[0]]) / sd:.0f} noise sds from the fit in row "
         f"{quoted(index[far].tolist())}, which pulls a Gaussian fit far. Check for an error; if the value is real, "
         "transform the response or use family='student_t'."
     ]

@@ -4,15 +4,18 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy import stats
 
 from hsstan.arrays import Floats
+from hsstan.design import screening
 from hsstan.design.design import complete_rows
 from hsstan.design.matrix import is_matrix, matrix_table
 from hsstan.design.scaling import Scaling, is_constant
 from hsstan.design.syntax import Column
 from hsstan.design.tables import as_table
 from hsstan.design.transforms import Evaluator
-from hsstan.errors import InputError, quoted
+from hsstan.errors import DataWarning, InputError, listing, quoted, warn
 
 MOST_VARIABLES = 2000
 _FEWEST_ROWS = 4
@@ -22,14 +25,20 @@ _EXACT = 1e-5  # of a residual sd. The precision then spans ten decades, and its
 
 def read_variables(data: Any, missing: str) -> tuple[tuple[str, ...], Floats, int]:
     """The columns' names, their complete rows, and how many rows were dropped."""
+    if isinstance(data, pd.Series | np.ndarray) and data.ndim != 2:
+        raise InputError("A graph needs a table, with a row for each observation and a column for each node.")
     table = matrix_table(data) if is_matrix(data) else as_table(data)
     names = tuple(table.columns)
     if not 2 <= len(names) <= MOST_VARIABLES:
         raise InputError(f"A graph has from 2 to {MOST_VARIABLES:,} columns, and the data have {len(names):,}.")
     columns, complete = complete_rows(table, names, missing, least=_FEWEST_ROWS)
-    if labelled := [name for name in names if columns.holds_labels(name)]:
-        raise InputError(f"A graph takes numbers, but {quoted(labelled)} holds labels. Leave it out, or code it.")
+    dates = table.select_dtypes(["datetime", "datetimetz", "timedelta"]).columns
+    if labelled := [name for name in names if name in dates or columns.holds_labels(name)]:
+        raise InputError(
+            f"A graph takes numbers, but {quoted(labelled)} holds labels or dates. Leave it out, or code it."
+        )
     values = np.column_stack([Evaluator(columns, {}).numbers(Column(name)) for name in names])
+    warn(outliers(names, values - np.median(values, axis=0), table.index[complete]), DataWarning)
     return names, values, int((~complete).sum())
 
 
@@ -52,10 +61,11 @@ def require_independent(names: Sequence[str], columns: Floats, others: Floats, g
     n, q = columns.shape
     alike = np.abs(columns.T @ columns / (n - 1)) - np.eye(q)
     involved = (alike > 1 - _EXACT**2).any(axis=0)
+    involved |= [
+        min(screening.unexplained_by_single_columns(others, own).values(), default=1) < _EXACT for own in columns.T
+    ]
     if not involved.any() and n > q + 2:
-        if 0 < others.shape[1] < n - q - 5:
-            columns = columns - others @ np.linalg.lstsq(others, columns)[0]
-        _, sds, directions = np.linalg.svd(columns / (n - 1) ** 0.5, full_matrices=False)
+        _, sds, directions = np.linalg.svd(_residuals(columns, others) / (n - 1) ** 0.5, full_matrices=False)
         involved = (np.abs(directions[sds < _EXACT]) > 1e-3).any(axis=0)
     if involved.any():
         raise InputError(
@@ -64,25 +74,47 @@ def require_independent(names: Sequence[str], columns: Floats, others: Floats, g
         )
 
 
-def slack_for_fixed_sums(names: Sequence[str], columns: Floats) -> tuple[Floats, list[str]]:
-    """What to add to standardised responses' cross products so that no sum of them is nearly constant, and a note.
+def slack_for_fixed_sums(names: Sequence[str], values: Floats, X: Floats) -> tuple[Floats, list[str]]:
+    """What to add to standardised responses' cross products where a sum of them varies only by rounding, and a note.
 
-    Such a sum comes of centring each row, or of shares, and varies only by rounding. Taken as a measurement, it would
-    show that each predictor's effects add up to 0 within that rounding, and tau would shrink them all to fit.
+    Such a sum comes of centring each row, or of shares. Taken as a measurement, it would show that each predictor's
+    effects add up to 0 within that rounding, and tau would shrink them all to fit.
     """
-    (n, q), none = columns.shape, np.zeros((columns.shape[1],) * 2)
-    variances, directions = np.linalg.eigh(columns.T @ columns)
+    (Y, scaling), (n, q) = standardised(names, values), values.shape
+    variances, directions = np.linalg.eigh(Y.T @ Y)
     count = max((k for k in range(1, (q + 1) // 2) if variances[k] > _STANDS_APART * variances[k - 1]), default=0)
-    fixed = directions[:, :count]
+    fixed, others = np.hsplit(directions, [count])
     involved = (np.abs(fixed) > 0.1 * np.abs(fixed).max(initial=0)).any(axis=1)
-    if n < 2 * q or involved.sum() <= 2 * count:  # two that nearly agree are simply correlated
-        return none, []
+    steps = np.array([np.diff(np.unique(column)).min() for column in values.T]) / scaling.sd
+    rounded = stats.median_abs_deviation(Y @ fixed, scale="normal") < 3 * np.sqrt(steps**2 / 12 @ fixed**2)
+    if n < 2 * q or involved.sum() <= 2 * count or not rounded.all():  # two that nearly agree are simply correlated
+        return np.zeros((q, q)), []
+    rest = _residuals(Y @ others, X)
     note = (
         f"A sum of the responses {_among(names, involved)} is constant but for rounding, as after centring each row. "
-        "It was given as much noise as the next steadiest sum, so predictions do not hold it fixed. "
-        "To have them do so, leave one response out and work it out from the rest."
+        "It was given as much noise as the next steadiest sum, so sigma, the graph and predictions do not hold it "
+        "fixed. To have them do so, leave one response out and work it out from the rest."
     )
-    return fixed * (variances[count] - variances[:count]) @ fixed.T, [note]
+    return fixed * (np.linalg.eigvalsh(rest.T @ rest)[0] - variances[:count]).clip(0) @ fixed.T, [note]
+
+
+def _residuals(columns: Floats, X: Floats) -> Floats:
+    """Of least squares, if that leaves rows to spare."""
+    spare = 0 < X.shape[1] < len(X) - columns.shape[1] - 5
+    return columns - X @ np.linalg.lstsq(X, columns)[0] if spare else columns
+
+
+def outliers(names: Sequence[str], residuals: Floats, index: pd.Index) -> list[str]:
+    """One far row can tie two columns by itself."""
+    varied = (own for own in zip(names, residuals.T, strict=True) if len(np.unique(own[1])) > 2)
+    far = {name: rows for name, own in varied if len(rows := screening.far_rows(own / np.abs(own).max())[0])}
+    if not far:
+        return []
+    named = listing((f"{name!r} (row {quoted(index[rows].tolist(), 2)})" for name, rows in far.items()), 3)
+    return [
+        f"Values far beyond a normal's tails can make false edges: {named}. "
+        "Correct them, or transform or clip the columns."
+    ]
 
 
 def _among(names: Sequence[str], chosen: np.ndarray) -> str:

@@ -11,7 +11,7 @@ from hsstan.design import screening
 from hsstan.design.design import Design
 from hsstan.design.recipe import Recipe
 from hsstan.design.scaling import Scaling
-from hsstan.design.variables import require_independent, slack_for_fixed_sums, standardised
+from hsstan.design.variables import outliers, require_independent, slack_for_fixed_sums, standardised
 from hsstan.engines.plan import Plan
 from hsstan.engines.rounds import sample
 from hsstan.engines.segment import Draws
@@ -91,7 +91,7 @@ class ResponsesJob:
         notes = screening.duplicate_columns(X, model.terms) + screening.dependent_free_terms(
             X, model.recipe.free(), model.terms
         )
-        slack, eased = slack_for_fixed_sums(model.responses, Y)
+        slack, eased = slack_for_fixed_sums(model.responses, data.Y, X)
         model = replace(model, notes=(*model.notes, *notes, *eased))
         warn(model.notes, DataWarning)
         target = responses_target(model, Y, X)
@@ -100,9 +100,12 @@ class ResponsesJob:
         )
         labels = [f"{response} ~ {term}" for term in model.terms for response in model.responses]
         run = sample([lambda: sampler], labels, plan, venue)[0]
-        return ResponsesRecord(
+        record = ResponsesRecord(
             data.X, data.Y, data.index, model, run.posterior, run.stats, run.means, run.diagnostics, run.moments
         )
+        residuals = data.Y - data.X @ record.effects
+        warn(far := outliers(model.responses, residuals - np.median(residuals, axis=0), data.index), DataWarning)
+        return replace(record, model=replace(model, notes=(*model.notes, *far)))
 
     def stored(self) -> tuple[dict[str, Any], Arrays]:
         from hsstan.results import graph_storage  # xarray takes a moment to load

@@ -65,7 +65,10 @@ class RunFolder:
     @cached_property
     def specification(self) -> dict[str, Any]:
         if not self.is_started:
-            raise InputError(f"{str(self.path)!r} is not a run folder. Give the run_dir of one fit.")
+            raise InputError(
+                f"{str(self.path)!r} is not a run folder. Give the run_dir of one fit. "
+                "For a batch of fits or a graph by projection, repeat the call."
+            )
         found = self._read("specification/model.json")
         if found["hsstan_run_format"] > RUN_FORMAT:
             raise InputError(

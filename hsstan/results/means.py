@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
 
@@ -132,9 +132,14 @@ class MeansRecord:
         mean, sd, shrinkage = self.rows.moments(self.grid)
         return Moments(mean * self.units, sd * self.units, shrinkage)
 
-    @property
+    @cached_property
     def signals(self) -> np.ndarray:
-        return self.moments.shrinkage < 0.5
+        """A precise row is little shrunk whatever its value, so it must also pass as a row of the median precision."""
+        found = self.moments.shrinkage < 0.5
+        if found.any() and np.ptp(self.rows.s):
+            typical = replace(self.rows.take(np.flatnonzero(found)), s=np.full(found.sum(), np.median(self.rows.s)))
+            found[found.copy()] = typical.moments(self.grid).shrinkage < 0.5
+        return found
 
     @property
     def log_evidence(self) -> float:
@@ -162,7 +167,7 @@ def account(record: MeansRecord) -> Account:
     table.index = pd.Index(
         [shortened(", ".join(map(str, own)) if isinstance(own, tuple) else str(own)) for own in table.index]
     )
-    remark = f"{signals:,} of {count:,} are signals: their shrinkage is below 1/2."
+    remark = f"{signals:,} of {count:,} are signals: their values hold their shrinkage below 1/2."
     return Account([*_facts(record)], [(f"{heading}, with {_LEVEL:.0%} intervals:", table)], [remark])
 
 

@@ -85,6 +85,10 @@ class ResponsesRecord(ResponsesData):
         return self.posterior[name].reshape(self.n_draws, *self.posterior[name].shape[2:])
 
     @cached_property
+    def intercepts(self) -> Floats:
+        return self.moments.mean[: self.Y.shape[1]] if self.moments else self.draws("intercept").mean(axis=0)
+
+    @cached_property
     def effects(self) -> Floats:
         """Their means, with the axes (term, response)."""
         q = self.Y.shape[1]
@@ -129,7 +133,7 @@ class Predictions:
         roots = np.linalg.cholesky(self._correlation()).swapaxes(1, 2) if self._noisy else None
         for part in blocks(len(self._X), record.posterior["intercept"].size):
             draws = record.draws("intercept")[:, None] + self._X[part] @ record.draws("beta")
-            means = draws.mean(axis=0)
+            means = record.intercepts + self._X[part] @ record.effects
             if roots is not None:
                 draws += rng.standard_normal(draws.shape) @ roots * record.draws("sigma")[:, None]
             yield self._positions[part], means, draws
@@ -162,6 +166,7 @@ def account(record: ResponsesRecord) -> Account:
     largest = np.argsort(-np.abs(record.standardised_effects).ravel(), kind="stable")[:_SHOWN]
     labels = [f"{shortened(model.responses[at % q], 24)} ~ {shortened(model.terms[at // q], 24)}" for at in largest]
     table = pd.DataFrame(describe(flat_draws(record.posterior["beta"])[..., largest], 0.9).T, labels, COLUMNS)
+    table["mean"] = record.effects.ravel()[largest]
     caption = f"The {len(largest)} largest of {record.effects.size:,} effects (ranked in sds), with 90% intervals:"
     tables = [(caption, table), *graph.strongest(edges.head(5), "ties between residuals")]
     return Account(facts, tables, [record.diagnostics.verdict(), *(f"Note: {note}" for note in model.notes)])

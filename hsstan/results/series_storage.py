@@ -47,6 +47,9 @@ def data_arrays(data: SeriesData) -> dict[str, Any]:
 
 def index_to_bytes(index: pd.Index) -> np.ndarray:
     """Parquet keeps an index's type: its time zone, its period or its levels."""
+    index = (
+        index.astype(index.categories.dtype) if isinstance(index, pd.CategoricalIndex) and not index.hasnans else index
+    )
     index = index.map(str) if index.inferred_type.startswith("mixed") and index.nlevels == 1 else index
     return np.frombuffer(pd.DataFrame({"row": np.zeros(len(index), bool)}, index).to_parquet(), np.uint8)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from hsstan.arrays import Bools, Floats
 from hsstan.convergence import Diagnostics
+from hsstan.errors import DataWarning, warn
 from hsstan.results.graph import GraphModel, GraphRecord
 
 _LEAST_EIGENVALUE, _MOST_REPAIRS = 1e-3, 100  # with a unit diagonal
@@ -31,7 +32,11 @@ def join(model: GraphModel, nodes: Sequence[Neighbourhood], Y: Floats, sd: Float
     (i, j), units = model.pairs, np.outer(sd, sd)
     entries = -(slopes[:, i, j] / variances[:, i] + slopes[:, j, i] / variances[:, j]) / 2 / units[i, j]
     posterior = {"beta": entries[None], "diagonal": 1 / (variances * sd**2)[None]}
-    positive = np.where(edges, precision < 0, 0.5)
+    positive = 0.5 + np.sign(partial) / 2  # slopes that differ in sign make no edge
+    precision[partial == 0] = 0
+    if np.linalg.eigvalsh(precision)[0] <= 0:
+        advice = "Use the edges, but for the precision or its inverse use method='gibbs'."
+        warn([f"The regressions make no positive definite precision, so the nearest was taken. {advice}"], DataWarning)
     means = {"precision": positive_definite(precision) / units, "partial_correlation": partial, "positive": positive}
     worst = max((node.diagnostics for node in nodes), key=lambda own: (not own.converged, own.r_hat))
     return GraphRecord(model, posterior, {"diverging": np.zeros((1, len(entries)))}, means, worst)

@@ -163,6 +163,7 @@ def test_labels_that_resemble_numbers_keep_their_text(tmp_path):
     ("content", "message"),
     [
         (CLEAN.replace("arm\n", "arm\nmmol/l,10^9/l,\n"), "a row of units"),
+        (CLEAN.replace("arm\n", "arm\n-,-,(text)\n"), "a row of units"),
         (f"{CLEAN}\nAll were fasting\nSource: the registry, 2024\n", "notes at its foot"),
         ("arm;y;größe\nNone;1,5;2,25\nb;-0,5;3\nNone;2,125;1,75\nb;4;0,5\nSumme;7,13;7,5\n", "totals"),
     ],

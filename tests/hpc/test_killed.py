@@ -61,13 +61,12 @@ def test_a_run_that_is_killed_at_random_gives_the_same_draws(tmp_path, rng, meth
     support.assert_same_draws(local(method=method, chains=2, draws=draws, run_dir=folder), whole)
 
 
-@pytest.mark.parametrize(
-    ("method", "chains"), [("nuts", 2), *(pytest.param(own, 8, marks=pytest.mark.long) for own in ("nuts", "gibbs"))]
-)
-def test_dask_with_a_worker_killed_midway_gives_the_same_draws(tmp_path, method, chains):
+@pytest.mark.long
+@pytest.mark.parametrize("method", ["nuts", "gibbs"])
+def test_dask_with_a_worker_killed_midway_gives_the_same_draws(tmp_path, method):
     from distributed import Client, LocalCluster
 
-    options, killed = {"method": method, "chains": chains, "draws": 1500}, []
+    options, killed = {"method": method, "chains": 8, "draws": 1500}, []
 
     def kill_a_busy_worker():
         while not (draws_done(tmp_path) and (busy := [own for own, tasks in client.processing().items() if tasks])):

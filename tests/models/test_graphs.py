@@ -165,6 +165,8 @@ def test_a_repair_keeps_the_zeros():
         (lambda d: d.assign(c=2 - 3 * d.a)[:5], {}, "One of 'a', 'c' follows exactly"),
         (lambda d: d.assign(c=d.a + d.e), {}, "One of 'a', 'c', 'e' follows exactly"),
         (lambda d: d.assign(c=d.c * 1e200), {}, "sd of 'c'"),
+        (lambda d: d.assign(c=pd.date_range("2020", periods=400)), {}, "'c' holds labels or dates"),
+        (lambda d: d.a, {}, "needs a table"),
         (lambda d: d[["a"]], {}, "from 2 to"),
         (lambda d: np.zeros((5, 2001)), {}, "2,001"),
         (lambda d: d[:3], {}, "too few rows"),

@@ -39,7 +39,7 @@ def changed(column, rows, value, dtype=None):
         ("y ~ x1 - 1", "always has one intercept"),
         ("y ~ x1^2", r"I\(x1\^2\)"),
         ("y ~ x1 / x2", r"I\(x1 / x2\)"),
-        ("y + x1 ~ x2", "must be one column"),
+        ("y * x1 ~ x2", "must be one column"),
         ("y ~ poly(x1, 2.5)", "degree"),
         ("y ~ x1:offset(x2)", "add an offset with"),
         ("y ~ log(sex)", "'sex' has values that are not numbers"),

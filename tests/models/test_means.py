@@ -244,3 +244,15 @@ def test_the_prostate_study():
     signals = normal_means(z).signals
     assert signals[by_false_discovery < 0.05].all()
     assert not signals[by_false_discovery > 0.1].any()
+
+
+def test_a_precise_zero_is_no_signal():
+    y = [0] * 81 + [6] * 20
+    assert normal_means(y, [0.01] + [1] * 100).signals.tolist() == [value > 0 for value in y]
+    assert hsstan.sparse_counts(y, [1000] + [1] * 100).signals.tolist() == [value > 0 for value in y]
+
+
+def test_binned_counts_can_be_saved(tmp_path):
+    counts = pd.cut(pd.Series([1, 2, 2, 9]), 3).value_counts()
+    hsstan.sparse_counts(counts).save(tmp_path / "fit.nc")
+    assert hsstan.load(tmp_path / "fit.nc").mean.index.tolist() == counts.index.tolist()

@@ -37,7 +37,7 @@ def test_gibbs_and_nuts_agree_for_each_prior(prior):
     assert_engines_agree(markers(n=50, p=12), prior=prior)
 
 
-@pytest.mark.parametrize("link", ["logit", "probit"])
+@pytest.mark.parametrize("link", ["logit", pytest.param("probit", marks=pytest.mark.long)])
 def test_gibbs_and_nuts_agree_for_a_binary_response(link):
     data = markers(n=120, p=12)
     assert_engines_agree(data.assign(y=data.y > 4), family=hsstan.Bernoulli(link=link))
@@ -132,6 +132,7 @@ def test_a_default_gdp_converges_where_small_effects_outweigh_the_noise():
     assert fit("y ~ .", markers(n=25, p=80), prior=hsstan.GeneralizedDoublePareto(), method="gibbs").converged
 
 
+@pytest.mark.long
 def test_gibbs_needs_no_compiler(tmp_path):
     code = "import hsstan; print(hsstan.fit('y ~ .', hsstan.datasets.load('diabetes'), method='gibbs', seed=1))"
     printed = support.python(code, env=os.environ | {"HSSTAN_CACHE": str(tmp_path), "PATH": "", "CMDSTAN": "none"})

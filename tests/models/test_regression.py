@@ -174,7 +174,7 @@ def test_twins_share_an_effect_beside_a_third_correlated_column(rng):
 
 
 @pytest.mark.filterwarnings("ignore::hsstan.DataWarning")
-@pytest.mark.parametrize("p", [6, 105])
+@pytest.mark.parametrize("p", [6, pytest.param(105, marks=pytest.mark.long)])
 def test_very_little_noise(p):
     data = markers(p=p)
     result = fit("y ~ .", data.assign(y=(data.x1 + data.x2).round(6)))

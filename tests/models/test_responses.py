@@ -105,16 +105,30 @@ def test_responses_that_were_centred_by_row_keep_their_effects(rng):
 
 
 @short
-def test_two_responses_that_nearly_agree_are_taken_as_they_are(rng):
+def test_responses_that_nearly_agree_or_add_up_are_taken_as_they_are(rng):
     data = study().assign(twin=lambda own: rng.normal(own.u, 0.01))
-    found = support.fit("u + twin + v + w ~ free(x0)", data, **SHORT)
-    assert found.graph.partial_correlation.loc["u", "twin"] > 0.999
+    assert support.fit("u + twin + v + w ~ free(x0)", data, **SHORT).graph.partial_correlation.loc["u", "twin"] > 0.999
+    a, b, c = (rng.normal(signal, 0.05) for signal in (data.x2, data.x3, data.x2 + data.x3))
+    found = support.fit("a + b + c ~ x2 + x3", data.assign(a=a, b=b, c=c).round(3), **SHORT)
+    assert_allclose(found.idata.posterior["sigma"].mean(["chain", "draw"]), 0.05, rtol=0.15)
+
+
+@short
+def test_a_far_row_and_a_leak_among_many_columns_are_named():
+    data = study()
+    data.loc[3, "u"] = 999
+    with pytest.warns(hsstan.DataWarning, match=r"'u' \(row 3\)"):
+        support.fit("u + v ~ x0", data, **SHORT)
+    with pytest.warns(hsstan.DataWarning, match=r"'u' \(row 3\)"):
+        hsstan.graphical(data[["u", "v"]], progress=False, **SHORT)
+    with pytest.raises(hsstan.InputError, match="'u' follows exactly"):
+        hsstan.fit("u + v ~ .", study(8).assign(u=lambda own: 2 * own.x0))
 
 
 @pytest.mark.parametrize(
     ("formula", "options", "message"),
     [
-        ("u + arm ~ x0", {}, "'arm' holds the labels"),
+        ("u + arm ~ x0", {}, "'arm' is not"),
         ("u + flat ~ x0", {}, "'flat' does not vary"),
         ("u + gap ~ x0", {}, "missing values"),
         ("u + u ~ x0", {}, "follows exactly"),

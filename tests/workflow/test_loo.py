@@ -19,7 +19,7 @@ def test_good_rows_equal_arviz(binary_fit):
     assert (found.elpd, found.se) == pytest.approx((found.pointwise.sum(), expected.se), rel=0.01)
 
 
-@pytest.mark.parametrize("binary", [False, True])
+@pytest.mark.parametrize("binary", [pytest.param(False, marks=pytest.mark.long), True])
 def test_a_wide_fit_matches_refitting_every_row(binary):
     data = markers(n=24, p=40).drop(columns=["age", "sex"])
     data = data.assign(y=1 * (data.y > data.y.median())) if binary else data

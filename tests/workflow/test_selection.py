@@ -23,7 +23,7 @@ def test_it_recovers_a_planted_set_and_its_curve_matches_fresh_rows():
         assert table.elpd[size] == pytest.approx(expected, abs=2 * table.se[size])
 
 
-@pytest.mark.parametrize("binary", [False, True])
+@pytest.mark.parametrize("binary", [False, pytest.param(True, marks=pytest.mark.long)])
 def test_pure_noise_suggests_no_term(rng, binary):
     data = pd.DataFrame(rng.normal(size=(50, 200))).add_prefix("x")
     result = fit("y ~ .", data.assign(y=rng.normal(size=50) > 0 if binary else rng.normal(size=50)), method="gibbs")

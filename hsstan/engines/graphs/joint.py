@@ -15,6 +15,7 @@ from hsstan.engines.graphs.target import Chain
 
 ACCEPTANCE = 0.75
 _MOST_ENTRIES = 700  # off the diagonal: those with the widest priors
+_RESOLVED = 4.0  # squared standard errors, below which a prior and not the other entries holds an entry
 _LENGTH, _MOST_STEPS = 1.5, 16  # of a trajectory, in posterior sds
 
 
@@ -22,7 +23,8 @@ def move_jointly(rng: np.random.Generator, rows: float, S: Floats, chain: Chain,
     """Update the precision in place, and return the chance that it had to move. ``typical`` is near its inverse."""
     Omega, q, sd = chain.edges.values, len(S), np.sqrt(np.diag(typical))
     (i, j), variances = np.triu_indices(q, 1), (math.exp(chain.edges.log_scales[TAU]) * chain.edges.local) ** 2
-    widest = np.argsort(-variances[i, j] * (sd[i] * sd[j]) ** 2, kind="stable")[:_MOST_ENTRIES]
+    loads = rows * variances[i, j] * (sd[i] * sd[j]) ** 2
+    widest = np.argsort(-loads, kind="stable")[: min(np.count_nonzero(loads > _RESOLVED), _MOST_ENTRIES)]
     i, j = np.append(np.arange(q), i[widest]), np.append(np.arange(q), j[widest])
     share, pull = np.where(i == j, 0.5, 1), np.where(i == j, 0, 1 / (variances[i, j] + 1e-200))
     mass = rows * np.outer(share, share) * (typical[i][:, i] * typical[j][:, j] + typical[i][:, j] * typical[j][:, i])

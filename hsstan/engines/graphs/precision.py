@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from hsstan.arrays import Floats
+from hsstan.engines.gibbs.columns import dot
 from hsstan.engines.gibbs.compiled import kernel, leaf
 from hsstan.engines.gibbs.local import shared_scales
 from hsstan.engines.gibbs.target import TAU
@@ -33,7 +34,7 @@ def update_columns(rng: np.random.Generator, target: Target, chain: Chain, S: Fl
         column = Vector(W, c, h, Omega[i], u, *scales, target.edges.kinds[i], start, stop, rivals)
         update_vector(rng, target.edges, shared, column, target.y_pairs, cut, marginal)
         gamma, u[i] = rng.standard_gamma(target.rows / 2 + 1) * 2 / c, -1.0
-        Omega[i, i] = gamma + _dot(Omega[i], u)
+        Omega[i, i] = gamma + dot(Omega[i], u)
         mirror(own, i)
 
 
@@ -44,14 +45,6 @@ def _exchange(W: Floats, added: Floats, weight: float, removed: Floats, other_we
         row, first, second = W[i], weight * added[i], other_weight * removed[i]
         for j in range(len(row)):
             row[j] += first * added[j] - second * removed[j]
-
-
-@leaf
-def _dot(first: Floats, second: Floats) -> float:
-    total = 0.0
-    for i in range(len(first)):
-        total += first[i] * second[i]
-    return total
 
 
 @leaf
@@ -77,11 +70,11 @@ def log_density_of(target: Target, rates: Floats, S: Floats, own: Entries) -> fl
     # LAPACK's Cholesky would raise where it fails, and numba leaks memory when that is caught.
     for i in range(q):
         for j in range(i):
-            root[i, j] = (Omega[i, j] - _dot(root[i, :j], root[j])) * root[j, j]
-        square = Omega[i, i] - _dot(root[i, :i], root[i])
+            root[i, j] = (Omega[i, j] - dot(root[i, :j], root[j])) * root[j, j]
+        square = Omega[i, i] - dot(root[i, :i], root[i])
         if not square > 0:
             return -math.inf
         root[i, i] = 1 / math.sqrt(square)
-        total += 0.5 * (target.rows * math.log(square) - _dot(S[i], Omega[i]))
+        total += 0.5 * (target.rows * math.log(square) - dot(S[i], Omega[i]))
         total += math.log(tied_rate) - tied_rate * Omega[i, i] if target.tied else -rates[i] * Omega[i, i]
     return total

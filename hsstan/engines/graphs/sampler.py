@@ -13,7 +13,7 @@ from hsstan.arrays import Floats, blocks
 from hsstan.engines.gibbs.compiled import compiling
 from hsstan.engines.graphs.effects import residual_products
 from hsstan.engines.graphs.joint import ACCEPTANCE, move_jointly
-from hsstan.engines.graphs.setup import initial_chain, tune, typical_covariance
+from hsstan.engines.graphs.setup import initial_chain, plan_joint_moves, tune
 from hsstan.engines.graphs.sweep import run_sweeps
 from hsstan.engines.graphs.target import Chain, Target, Tuning
 from hsstan.engines.plan import ROUND
@@ -31,7 +31,8 @@ class State:
     chain: Chain
     edges: Tuning
     effects: Tuning
-    typical: Floats  # covariance, where joint moves are needed; else empty
+    typical: Floats  # covariance
+    joint_rate: float
     joint_step: float
 
 
@@ -63,14 +64,14 @@ class Gibbs(Sampler[State]):
 
     def start(self, rng: np.random.Generator) -> State:
         chain = initial_chain(rng, self._target)
-        return State(chain, *tune(self._target, chain), typical_covariance(chain), 0.3)
+        return State(chain, *tune(self._target, chain), *plan_joint_moves(chain), 0.3)
 
     def adapt(self, state: State, window: int, rng: np.random.Generator, advance: Advance) -> tuple[State, int]:
         for _ in range(_WINDOWS[window]):
             self._step(state, rng, 1.5 / ((window + 1) ** 1.5 * self._spacing**0.5))
             advance(1)
         tunings = tune(self._target, state.chain, [state.edges.steps, state.effects.steps])
-        return State(state.chain, *tunings, typical_covariance(state.chain), state.joint_step), window + 1
+        return State(state.chain, *tunings, *plan_joint_moves(state.chain), state.joint_step), window + 1
 
     def advance(self, state: State, iterations: int, rng: np.random.Generator, advance: Advance) -> tuple[State, Draws]:
         state = copy.deepcopy(state)
@@ -87,7 +88,7 @@ class Gibbs(Sampler[State]):
     def _step(self, state: State, rng: np.random.Generator, gain: float) -> None:
         try:
             run_sweeps(rng, self._target, state.chain, state.edges, state.effects, gain, self._spacing)
-            if len(state.typical):
+            if rng.random() < state.joint_rate:
                 S = residual_products(self._target, state.chain.effects.values)
                 chance = move_jointly(rng, self._target.rows, S, state.chain, state.typical, state.joint_step)
                 state.joint_step = min(state.joint_step * math.exp(gain * (chance - ACCEPTANCE)), 1.0)

@@ -15,7 +15,7 @@ from hsstan.priors.laws import Law
 
 _CUT = 1.0
 _MOST_RESOLVED = 20  # in a row, on average: each entry's update costs the square of this
-_STEADY = 0.04  # the variance of a sum of standardised columns, whose squared weights add up to 1
+_STEADY, _FIXED = 0.04, 0.004  # variances of a sum of standardised columns, whose squared weights add up to 1
 _PARTNERS, _MOST_RIVALS, _ALIKE = 2, 24, 0.5
 
 
@@ -117,11 +117,12 @@ def _cut(own: Entries, information: Floats) -> float:
     return max(_CUT, float(np.quantile(loads, 1 - _MOST_RESOLVED / max(information.shape))))
 
 
-def typical_covariance(chain: Chain) -> Floats:
-    """Empty unless some sum of the columns hardly varies, so that joint moves are needed."""
+def plan_joint_moves(chain: Chain) -> tuple[Floats, float]:
+    """The covariance, and the share of draws that need a joint move: the more, the less some sum of columns varies."""
     covariance = np.linalg.inv(chain.edges.values)
     sd = np.sqrt(np.diag(covariance))
-    return (covariance + covariance.T) / 2 if np.linalg.eigvalsh(covariance / sd / sd[:, None])[0] < _STEADY else sd[:0]
+    least = max(float(np.linalg.eigvalsh(covariance / sd / sd[:, None])[0]), _FIXED)
+    return (covariance + covariance.T) / 2, _FIXED / least * (least < _STEADY)
 
 
 def _drift(target: Target, chain: Chain, tuning: Tuning, covariance: Floats, move: int) -> Floats:

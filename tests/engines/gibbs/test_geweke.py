@@ -193,6 +193,7 @@ KERNELS = [
 ]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("make", "family", "module", "right", "wrong"), STEPS, ids=[row[0].__name__ for row in STEPS])
 def test_each_step_keeps_the_prior_until_a_bug_is_planted(tmp_path, make, family, module, right, wrong):
     assert largest_shift(make(), family, DEFAULT, 4000) < LIMIT

@@ -138,6 +138,7 @@ def test_joint_moves_keep_the_prior(monkeypatch, model, repeats):
         joint.move_jointly(rng, N, residuals(target, chain.effects.values), chain, 0.5 * np.eye(Q) + 0.1, 0.4)
 
     monkeypatch.setattr(joint, "_MOST_ENTRIES", 4)
+    monkeypatch.setattr(joint, "_RESOLVED", 0.02)
     print(z := largest_z(step, repeats=repeats, **MODELS[model]))
     assert z < LIMIT
 
