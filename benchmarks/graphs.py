@@ -76,7 +76,10 @@ METHODS = {
 def losses(design: str, method: str, count: int) -> dict[str, object]:
     rows = []
     for truth, Y in (simulate(design, seed) for seed in range(count)):
-        (found, edges), real = METHODS[method](Y), truth[UPPER] != 0
+        try:
+            (found, edges), real = METHODS[method](Y), truth[UPPER] != 0
+        except FloatingPointError:  # scikit-learn's solver gives up on some sets, which are then not counted
+            continue
         ratio = found @ np.linalg.inv(truth)
         stein = np.trace(ratio) - np.linalg.slogdet(ratio)[1] - P
         rows.append([stein, np.linalg.norm(found - truth), edges[real].mean(), edges[~real].mean()])
@@ -85,13 +88,13 @@ def losses(design: str, method: str, count: int) -> dict[str, object]:
     return {
         "Graph": design,
         "Method": method,
-        "Sets": count,
+        "Sets": len(rows),
         "Stein": f"{stein.mean():.2f} ({stein.std():.2f})",
     } | figures
 
 
 def accuracy(_: Path) -> None:
-    counts = dict(zip(METHODS, (50, 50, 20, 10, 2), strict=True))
+    counts = dict(zip(METHODS, (50, 50, 20, 10, 1), strict=True))
     cases = [("random", *own) for own in counts.items()]
     cases += [(design, method, 10) for design in list(DESIGNS)[1:] for method in list(METHODS)[:2]]
     for case in cases:
