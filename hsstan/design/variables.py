@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from hsstan.arrays import Floats
 from hsstan.design import screening
@@ -86,7 +85,9 @@ def slack_for_fixed_sums(names: Sequence[str], values: Floats, X: Floats) -> tup
     fixed, others = np.hsplit(directions, [count])
     involved = (np.abs(fixed) > 0.1 * np.abs(fixed).max(initial=0)).any(axis=1)
     steps = np.array([np.diff(np.unique(column)).min() for column in values.T]) / scaling.sd
-    rounded = stats.median_abs_deviation(Y @ fixed, scale="normal") < 3 * np.sqrt(steps**2 / 12 @ fixed**2)
+    # A normal's sd is 1.5 times its median deviation, which a few mistyped rows do not move.
+    sums = Y @ fixed
+    rounded = 1.5 * np.median(np.abs(sums - np.median(sums, axis=0)), axis=0) < 3 * np.sqrt(steps**2 / 12 @ fixed**2)
     if n < 2 * q or involved.sum() <= 2 * count or not rounded.all():  # two that nearly agree are simply correlated
         return np.zeros((q, q)), []
     rest = _residuals(Y @ others, X)
