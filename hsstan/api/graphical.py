@@ -11,7 +11,6 @@ from hsstan.api.graph import Graph
 from hsstan.api.regression import fit_matrix
 from hsstan.arrays import spaced
 from hsstan.design.variables import standardised
-from hsstan.engines.journal import Journal
 from hsstan.engines.plan import Plan
 from hsstan.engines.remote import Executor
 from hsstan.errors import ConvergenceWarning, InputError, check_choice, collected_warnings, warn
@@ -99,7 +98,7 @@ def _by_projection(job: GraphJob, plan: Plan, options: Options) -> GraphRecord:
         beta[:, others] = found["beta"][some]
         return Neighbourhood(chosen, beta, found["sigma"][some], fit.diagnostics())
 
-    venue, size = options.venue(Journal(folder.path, "") if folder else None), 1e8 + 8.0 * q * (20 * n + 20_000)
+    venue, size = options.batch_venue(), 1e8 + 8.0 * q * (20 * n + 20_000)
     nodes = map_jobs(regress, range(q), plan.cores, venue, f"Fitting and selecting for {q:,} columns", bytes_each=size)
     record = join(replace(model, seed=plan.seed), nodes, Y, scaling.sd)
     if not record.diagnostics.converged:

@@ -12,7 +12,6 @@ from hsstan.api.regression import fit
 from hsstan.api.series import DynamicFit
 from hsstan.design.batch import Member, members
 from hsstan.design.tables import as_table
-from hsstan.engines.journal import Journal
 from hsstan.errors import DataWarning, InputError, Notice, collected_warnings, listing, quoted, suggestion, warn
 from hsstan.labels import file_name, shortened
 from hsstan.models.jobs import map_jobs
@@ -113,7 +112,7 @@ def fit_many(
             except Exception as error:  # one failure must not lose the others
                 return _Outcome(error.with_traceback(None), notices)
 
-    venue = settings.venue(Journal(folder.path, "") if folder else None)
+    venue = settings.batch_venue()
     size = max(_bytes_needed(shared if own.data is None else own.data, plan.chains * plan.most_stored) for own in batch)
     found = map_jobs(run, batch, plan.cores, venue, f"Fitting {len(batch):,} models", bytes_each=size, if_lost=_Outcome)
     return _gathered(dict(zip((own.key for own in batch), found, strict=True)), names)

@@ -37,7 +37,7 @@ def read_variables(data: Any, missing: str) -> tuple[tuple[str, ...], Floats, in
             f"A graph takes numbers, but {quoted(labelled)} holds labels or dates. Leave it out, or code it."
         )
     values = np.column_stack([Evaluator(columns, {}).numbers(Column(name)) for name in names])
-    warn(outliers(names, values - np.median(values, axis=0), table.index[complete]), DataWarning)
+    warn(outliers(names, values, table.index[complete]), DataWarning)
     return names, values, int((~complete).sum())
 
 
@@ -105,9 +105,11 @@ def _residuals(columns: Floats, X: Floats) -> Floats:
     return columns - X @ np.linalg.lstsq(X, columns)[0] if spare else columns
 
 
-def outliers(names: Sequence[str], residuals: Floats, index: pd.Index) -> list[str]:
+def outliers(names: Sequence[str], columns: Floats, index: pd.Index) -> list[str]:
     """One far row can tie two columns by itself."""
-    varied = (own for own in zip(names, residuals.T, strict=True) if len(np.unique(own[1])) > 2)
+    varied = (
+        own for own in zip(names, (columns - np.median(columns, axis=0)).T, strict=True) if len(np.unique(own[1])) > 2
+    )
     far = {name: rows for name, own in varied if len(rows := screening.far_rows(own / np.abs(own).max())[0])}
     if not far:
         return []

@@ -4,12 +4,12 @@ import math
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from hsstan.arrays import Floats
 from hsstan.design.values import read_scales, read_values
 from hsstan.errors import check_between, check_choice
-from hsstan.models.means import checked_seed
+from hsstan.machine import one_blas_thread
+from hsstan.models.options import checked_seed
 from hsstan.priors.laws import HALF_CAUCHY
 from hsstan.quadrature.posterior import Rows
 from hsstan.quadrature.shared import Grid, Span, explore, maximise
@@ -34,7 +34,7 @@ def fit_counts(
     model = CountsModel(alpha=float(alpha), treatment=treatment, seed=checked_seed(seed))
     if method == "plug-in":
         tau, gamma = tau or _root_odds(counts), gamma or _two_means_midpoint(counts)
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         grid = _shared_grid(model.rows(counts, exposures), method, tau, gamma)
     return MeansRecord(model, counts, exposures, found.index, grid)
 

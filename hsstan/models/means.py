@@ -1,15 +1,15 @@
 """Normal means, from a user's data to a record."""
 
 import math
-import secrets
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from hsstan.arrays import Floats
 from hsstan.design.values import read_scales, read_values
-from hsstan.errors import InputError, check_between, check_count
+from hsstan.errors import InputError, check_between
+from hsstan.machine import one_blas_thread
+from hsstan.models.options import checked_seed
 from hsstan.priors import FunctionalHorseshoe, Horseshoe, Prior
 from hsstan.priors.laws import GammaPower, Law
 from hsstan.quadrature.posterior import Rows
@@ -18,13 +18,6 @@ from hsstan.results.means import MeansModel, MeansRecord
 
 _LARGEST_Z, _SCALES = 1e12, (1e-12, 1e12)
 _BEYOND = 30.0  # how far in logs a posterior may lie outside the span of the prior and the data
-
-
-def checked_seed(seed: int | None) -> int:
-    if seed is None:
-        return secrets.randbits(31)
-    check_count("seed", seed, 0)
-    return int(seed)
 
 
 def fit_means(y: Any, sd: Any, prior: Prior | None, tau: float | str | None, seed: int | None) -> MeansRecord:
@@ -42,7 +35,7 @@ def fit_means(y: Any, sd: Any, prior: Prior | None, tau: float | str | None, see
     tau = 1.0 if tau is None and prior.global_law is None else _checked_tau(tau)
     treatment = "full Bayes" if tau is None else "empirical Bayes" if tau == "empirical" else "fixed"
     model = MeansModel(prior=prior, global_scale=global_scale, treatment=treatment, seed=checked_seed(seed))
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         return MeansRecord(model, values, sds, found.index, _shared_grid(model, model.rows(values, sds), tau))
 
 

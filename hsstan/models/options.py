@@ -22,6 +22,13 @@ from hsstan.progress import Progress
 RunDir = str | os.PathLike[str] | None
 
 
+def checked_seed(seed: int | None) -> int:
+    if seed is None:
+        return secrets.randbits(31)
+    check_count("seed", seed, 0)
+    return int(seed)
+
+
 @dataclass(frozen=True)
 class Options:
     family: Family | str | None = None
@@ -72,9 +79,12 @@ class Options:
         return self.prior.smooth_size if isinstance(self.prior, FunctionalHorseshoe) else None
 
     def plan(self) -> Plan:
-        seed, folder = self.seed, self.folder
-        if seed is None:
-            seed = folder.specification["seed"] if folder and folder.is_started else secrets.randbits(31)
+        folder = self.folder
+        seed = (
+            folder.specification["seed"]
+            if self.seed is None and folder and folder.is_started
+            else checked_seed(self.seed)
+        )
         if self.threads is not None:
             check_count("threads", self.threads, 1)
         # A worker's CPUs are for its executor to share out.
@@ -88,3 +98,7 @@ class Options:
         if isinstance(self.executor, Share):
             return Venue(Progress(self.progress), None, journal, self.executor)
         return Venue(Progress(self.progress), self.executor, journal)
+
+    def batch_venue(self) -> Venue:
+        """For jobs that each make a run folder inside this one. Its journal only tells workers where that is."""
+        return self.venue(Journal(self.folder.path, "") if self.folder else None)

@@ -104,7 +104,7 @@ class ResponsesJob:
             data.X, data.Y, data.index, model, run.posterior, run.stats, run.means, run.diagnostics, run.moments
         )
         residuals = data.Y - data.X @ record.effects
-        warn(far := outliers(model.responses, residuals - np.median(residuals, axis=0), data.index), DataWarning)
+        warn(far := outliers(model.responses, residuals, data.index), DataWarning)
         return replace(record, model=replace(model, notes=(*model.notes, *far)))
 
     def stored(self) -> tuple[dict[str, Any], Arrays]:

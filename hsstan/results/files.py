@@ -1,7 +1,7 @@
 """One netCDF file for any result. ``docs/results.md`` describes the format."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,6 +16,15 @@ from hsstan.version import __version__
 
 FORMAT_VERSION = 5
 T = TypeVar("T")
+
+
+def tagged(value: Any) -> dict[str, Any] | None:
+    """A family or a prior as JSON."""
+    return None if value is None else {"name": value.name, "options": asdict(value)}
+
+
+def untagged(stored: dict[str, Any] | None, kinds: Mapping[str, Any]) -> Any:
+    return None if stored is None else kinds[stored["name"]](**stored["options"])
 
 
 def write_file(

@@ -9,7 +9,7 @@ import xarray as xr
 
 from hsstan.priors import PRIORS
 from hsstan.quadrature.shared import Grid
-from hsstan.results.files import Stored, write_file
+from hsstan.results.files import Stored, tagged, untagged, write_file
 from hsstan.results.groups import dataset
 from hsstan.results.means import CountsModel, MeansModel, MeansRecord
 from hsstan.results.series_storage import index_from_bytes, index_to_bytes
@@ -46,14 +46,14 @@ def write(record: MeansRecord, path: Path) -> None:
     }
     described = asdict(model)
     if isinstance(model, MeansModel):
-        described["prior"] = {"name": model.prior.name, "options": described["prior"]}
+        described["prior"] = tagged(model.prior)
     write_file(path, groups, described, None, None, model.kind)
 
 
 def from_file(stored: Stored) -> MeansRecord:
     model, constants, grid = stored.model, stored.arrays("constant_data"), stored.arrays("grid")
     if "prior" in model:
-        model["prior"] = PRIORS[model["prior"]["name"]](**model["prior"]["options"])
+        model["prior"] = untagged(model["prior"], PRIORS)
     return MeansRecord(
         KINDS[stored.kind](**model),
         stored.arrays("observed_data")["y"],

@@ -13,7 +13,7 @@ from hsstan.design.recipe import Recipe
 from hsstan.priors import BasePriors, Horseshoe
 from hsstan.priors.dynamic import DoubleGamma, DynamicHorseshoe
 from hsstan.results.axes import Axes
-from hsstan.results.files import Stored, write_file
+from hsstan.results.files import Stored, tagged, untagged, write_file
 from hsstan.results.groups import dataset, stats_dataset
 from hsstan.results.series import SeriesData, SeriesModel, SeriesRecord
 
@@ -66,7 +66,7 @@ def data_from(arrays: dict[str, Any]) -> SeriesData:
 def model_to_json(model: SeriesModel) -> dict[str, Any]:
     return {field.name: getattr(model, field.name) for field in fields(model)} | {
         "recipe": model.recipe.to_json(),
-        "prior": {"name": model.prior.name, "options": asdict(model.prior)},
+        "prior": tagged(model.prior),
         "base_priors": asdict(model.base_priors),
     }
 
@@ -74,7 +74,7 @@ def model_to_json(model: SeriesModel) -> dict[str, Any]:
 def model_from_json(stored: dict[str, Any]) -> SeriesModel:
     restored = {
         "recipe": Recipe.from_json(stored["recipe"]),
-        "prior": _PRIORS[stored["prior"]["name"]](**stored["prior"]["options"]),
+        "prior": untagged(stored["prior"], _PRIORS),
         "base_priors": BasePriors(**stored["base_priors"]),
         "moving": tuple(stored["moving"]),
         "spans": tuple(stored["spans"]),

@@ -12,9 +12,9 @@ from scipy import sparse
 from hsstan.design.grouping import Grouping, GroupRows
 from hsstan.design.numeric import Selection
 from hsstan.design.recipe import Recipe
-from hsstan.families import FAMILIES, Family
-from hsstan.priors import PRIORS, BasePriors, Prior
-from hsstan.results.files import Stored, write_file
+from hsstan.families import FAMILIES
+from hsstan.priors import PRIORS, BasePriors
+from hsstan.results.files import Stored, tagged, untagged, write_file
 from hsstan.results.groups import draw_groups
 from hsstan.results.record import Data, Model, Record
 
@@ -75,10 +75,6 @@ def from_file(stored: Stored) -> Record:
     )
 
 
-def tagged(value: Family | Prior | None) -> dict[str, Any] | None:
-    return None if value is None else {"name": value.name, "options": asdict(value)}
-
-
 def model_to_json(model: Model) -> dict[str, Any]:
     return {field.name: getattr(model, field.name) for field in fields(model)} | {
         "recipe": model.recipe.to_json(),
@@ -93,8 +89,8 @@ def model_from_json(stored: dict[str, Any]) -> Model:
     family, prior, recipe, columns = (stored[name] for name in ("family", "prior", "recipe", "matrix_columns"))
     restored: dict[str, Any] = {
         "recipe": Recipe.from_json(recipe) if "blocks" in recipe else Selection.from_json(recipe, columns),
-        "family": FAMILIES[family["name"]](**family["options"]),
-        "prior": prior and PRIORS[prior["name"]](**prior["options"]),
+        "family": untagged(family, FAMILIES),
+        "prior": untagged(prior, PRIORS),
         "base_priors": BasePriors(**stored["base_priors"]),
         "matrix_columns": columns and tuple(columns),
         "groupings": tuple(map(Grouping.from_json, stored.get("groupings", ()))),

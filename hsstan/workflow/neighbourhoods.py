@@ -35,9 +35,10 @@ def join(model: GraphModel, nodes: Sequence[Neighbourhood], Y: Floats, sd: Float
     positive = 0.5 + np.sign(partial) / 2  # slopes that differ in sign make no edge
     precision[partial == 0] = 0
     if np.linalg.eigvalsh(precision)[0] <= 0:
+        precision = positive_definite(precision)
         advice = "Use the edges, but for the precision or its inverse use method='gibbs'."
         warn([f"The regressions make no positive definite precision, so the nearest was taken. {advice}"], DataWarning)
-    means = {"precision": positive_definite(precision) / units, "partial_correlation": partial, "positive": positive}
+    means = {"precision": precision / units, "partial_correlation": partial, "positive": positive}
     worst = max((node.diagnostics for node in nodes), key=lambda own: (not own.converged, own.r_hat))
     return GraphRecord(model, posterior, {"diverging": np.zeros((1, len(entries)))}, means, worst)
 
@@ -57,8 +58,6 @@ def assemble(slopes: Floats, variances: Floats) -> tuple[Floats, Floats]:
 
 def positive_definite(precision: Floats) -> Floats:
     """With the same zeros: by turns the nearest such matrix and the zeros again, and at last a larger diagonal."""
-    if np.linalg.eigvalsh(precision)[0] > 0:
-        return precision
     units = np.sqrt(np.outer(np.diag(precision), np.diag(precision)))
     found = precision / units
     for _ in range(_MOST_REPAIRS):
