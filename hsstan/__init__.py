@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from hsstan.api.many import Fits, fit_many
     from hsstan.api.means import normal_means, sparse_counts
     from hsstan.api.means_fit import CountsFit, MeansFit
+    from hsstan.api.multitask import multitask
+    from hsstan.api.multitask_fit import MultitaskFit
     from hsstan.api.prior_check import prior_predictive
     from hsstan.api.regression import fit, fit_matrix
     from hsstan.api.selection import VariableSelection
@@ -79,6 +81,7 @@ __all__ = [
     "Lasso",
     "MeansFit",
     "MultiFit",
+    "MultitaskFit",
     "NegativeBinomial",
     "Ordinal",
     "Poisson",
@@ -100,6 +103,7 @@ __all__ = [
     "fit_matrix",
     "graphical",
     "load",
+    "multitask",
     "normal_means",
     "prior_predictive",
     "sparse_counts",
@@ -116,6 +120,8 @@ _HOMES = {
     "api.many": ("Fits", "fit_many"),
     "api.means": ("normal_means", "sparse_counts"),
     "api.means_fit": ("CountsFit", "MeansFit"),
+    "api.multitask": ("multitask",),
+    "api.multitask_fit": ("MultitaskFit",),
     "api.series": ("DynamicFit", "TrendFit"),
     "api.trend": ("trend_filter",),
     "api.prior_check": ("prior_predictive",),

@@ -22,6 +22,7 @@ _KINDS = {
     "DynamicFit": "a fit with tv() terms",
     "Graph": "a graph",
     "MultiFit": "several responses",
+    "MultitaskFit": "several tasks",
     "MeansFit": "normal means",
     "CountsFit": "sparse counts",
 }

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from hsstan.design.design import Design, Replayed, build_design, build_numeric_design, replay
+from hsstan.design.grouping import Grouping
 from hsstan.design.numeric import Selection, as_numeric
 from hsstan.design.recipe import Recipe
 from hsstan.design.response import one_per_row, unused_name
@@ -75,13 +76,27 @@ def matrix_design(
     return replace(design, matrix_columns=columns)
 
 
-def replay_matrix(recipe: Recipe | Selection, names: Sequence[str], X: Any, missing: str) -> Replayed:
-    """As ``replay``, for an array with the columns ``names``."""
-    if isinstance(recipe, Selection) and (numeric := as_numeric(X)) is not None:
+def replay_any(
+    recipe: Recipe | Selection,
+    names: Sequence[str] | None,
+    data: Any,
+    missing: str,
+    groupings: Sequence[Grouping] = (),
+    totals: str | None = None,
+) -> tuple[Replayed, pd.Index]:
+    """As ``replay``, for a table or for an array with the columns ``names``. Also returns the index of all its rows."""
+    if not is_matrix(data):
+        table = as_table(data)
+        return replay(recipe, table, missing, groupings, totals), table.index
+    if names is None:
+        raise InputError("This fit has a formula, so predict from a table with the same column names, not an array.")
+    if isinstance(recipe, Selection) and (numeric := as_numeric(data)) is not None:
         _check_width(numeric.shape[1], names)
         complete = recipe.complete_rows(numeric, missing, 0, {})
-        return Replayed(recipe.matrix(numeric, complete), np.zeros(complete.sum()), complete)
-    return replay(recipe, matrix_table(X, names), missing)
+        found = Replayed(recipe.matrix(numeric, complete), np.zeros(complete.sum()), complete)
+    else:
+        found = replay(recipe, matrix_table(data, names), missing)
+    return found, pd.RangeIndex(len(found.complete))
 
 
 def _column_names(count: int, names: Sequence[str] | None) -> tuple[str, ...]:

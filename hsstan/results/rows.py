@@ -10,10 +10,8 @@ import pandas as pd
 from scipy import sparse
 
 from hsstan.arrays import Floats, Ints, blocks
-from hsstan.design.design import replay
 from hsstan.design.grouping import Grouping, GroupRows
-from hsstan.design.matrix import is_matrix, replay_matrix
-from hsstan.design.tables import as_table
+from hsstan.design.matrix import replay_any
 from hsstan.errors import InputError, check_choice, quoted
 from hsstan.families import Binomial
 from hsstan.results.axes import GroupNames
@@ -50,15 +48,8 @@ def new_rows(
         raise InputError(
             "A new binomial response needs its total, which X lacks. Predict kind='mean', the probability."
         )
-    if not is_matrix(data):
-        table = as_table(data)
-        found = replay(model.recipe, table, missing, model.groupings, model.totals if needs_totals else None)
-        index = table.index
-    elif model.matrix_columns is None:
-        raise InputError("This fit has a formula, so predict from a table with the same column names, not an array.")
-    else:
-        found = replay_matrix(model.recipe, model.matrix_columns, data, missing)
-        index = pd.RangeIndex(len(found.complete))
+    totals = model.totals if needs_totals else None
+    found, index = replay_any(model.recipe, model.matrix_columns, data, missing, model.groupings, totals)
     for grouping, own in zip(model.groupings, found.groups, strict=True):
         if own.unseen and new_groups == "error":
             raise InputError(

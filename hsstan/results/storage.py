@@ -85,10 +85,14 @@ def model_to_json(model: Model) -> dict[str, Any]:
     }
 
 
+def recipe_from(stored: dict[str, Any], columns: list[str]) -> Recipe | Selection:
+    return Recipe.from_json(stored) if "blocks" in stored else Selection.from_json(stored, columns)
+
+
 def model_from_json(stored: dict[str, Any]) -> Model:
     family, prior, recipe, columns = (stored[name] for name in ("family", "prior", "recipe", "matrix_columns"))
     restored: dict[str, Any] = {
-        "recipe": Recipe.from_json(recipe) if "blocks" in recipe else Selection.from_json(recipe, columns),
+        "recipe": recipe_from(recipe, columns),
         "family": untagged(family, FAMILIES),
         "prior": untagged(prior, PRIORS),
         "base_priors": BasePriors(**stored["base_priors"]),

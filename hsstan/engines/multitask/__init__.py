@@ -1,0 +1,1 @@
+"""Expectation propagation for tasks that share which features matter together."""
