@@ -160,7 +160,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("datasets", "sklearn"):
+    if name in ("datasets", "deep", "sklearn"):
         return importlib.import_module(f"hsstan.{name}")
     for home, names in _HOMES.items():
         if name in names:

@@ -62,6 +62,15 @@ def warn(messages: Iterable[str], category: type[Warning]) -> None:
         warnings.warn(message, category, stacklevel=[*ours, False].index(False) + 1)
 
 
+@contextmanager
+def needs_extra(extra: str, user: str, libraries: str) -> Iterator[None]:
+    """Around the imports of what only an extra installs."""
+    try:
+        yield
+    except ImportError as error:
+        raise ImportError(f'{user} needs {libraries}. In the clone of hsstan, run: pip install ".[{extra}]"') from error
+
+
 def listing(items: Iterable[str], limit: int = 8) -> str:
     """Join the leading items and count the rest, so that a message stays short.
 

@@ -7,21 +7,17 @@ import numpy as np
 from hsstan.api.fit import Fit
 from hsstan.api.regression import fit_matrix
 from hsstan.arrays import Floats
-from hsstan.errors import DataWarning, InputError, NoNoiseError, check_choice, warn
+from hsstan.errors import DataWarning, InputError, NoNoiseError, check_choice, needs_extra, warn
 from hsstan.families import Family, Ordinal
 from hsstan.priors import BasePriors, Prior
 from hsstan.results.prediction import mean_predictions
 from hsstan.results.rows import new_rows
 
-try:
+with needs_extra("sklearn", "hsstan.sklearn", "scikit-learn 1.6 or later"):
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
     from sklearn.utils import check_random_state
     from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import check_is_fitted, validate_data
-except ImportError as error:
-    raise ImportError(
-        'hsstan.sklearn needs scikit-learn 1.6 or later. In the clone of hsstan, run: pip install ".[sklearn]"'
-    ) from error
 
 __all__ = ["HorseshoeClassifier", "HorseshoeRegressor"]
 

@@ -149,8 +149,10 @@ def test_awkward_tasks_converge(change, sharing):
     assert np.isfinite([*found.summary().values.flat, found.log_evidence]).all()
 
 
-def test_twin_columns_share_their_effect():
-    twins, single = fit([(np.hstack([X, X]), y) for X, y in FEW], sharing="none"), fit(FEW, sharing="none")
+def test_twin_columns_are_flagged_and_share_their_effect():
+    with pytest.warns(hsstan.ConvergenceWarning, match="correlated columns"):
+        twins = fit([(np.hstack([X, X]), y) for X, y in FEW], sharing="none")
+    single = fit(FEW, sharing="none")
     assert (np.abs(twins.coef.values[:, :6] + twins.coef.values[:, 6:] - single.coef) < single.sd).all(axis=None)
 
 

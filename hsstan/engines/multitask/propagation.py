@@ -39,7 +39,7 @@ class Propagation:
         self.tau, self.sigma = tau, np.full(len(tasks), math.sqrt(0.5))
         self.precision = np.tile(np.where(free, free_scale**-2, 2.0 * len(free)), (len(tasks), 1))
         self.shift = np.zeros_like(self.precision)  # a site's precision times its mean
-        # A site's variance is at most the coefficient's mean square over this. Wide sites let similar columns take turns.
+        # A site's variance is at most the coefficient's mean square over this. Wide ones let twins take turns.
         self.firmness = np.full(len(tasks), _FIRMNESS[0])
         self.damping = np.tile(_DAMPING, (len(tasks), 1))
 
