@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from hsstan.api.multitask_fit import MultitaskFit
     from hsstan.api.prior_check import prior_predictive
     from hsstan.api.regression import fit, fit_matrix
+    from hsstan.api.search import model_search
+    from hsstan.api.search_result import ModelSearch
     from hsstan.api.selection import VariableSelection
     from hsstan.api.series import DynamicFit, TrendFit
     from hsstan.api.trend import trend_filter
@@ -80,6 +82,7 @@ __all__ = [
     "InverseGammaGamma",
     "Lasso",
     "MeansFit",
+    "ModelSearch",
     "MultiFit",
     "MultitaskFit",
     "NegativeBinomial",
@@ -103,6 +106,7 @@ __all__ = [
     "fit_matrix",
     "graphical",
     "load",
+    "model_search",
     "multitask",
     "normal_means",
     "prior_predictive",
@@ -126,6 +130,8 @@ _HOMES = {
     "api.trend": ("trend_filter",),
     "api.prior_check": ("prior_predictive",),
     "api.regression": ("fit", "fit_matrix"),
+    "api.search": ("model_search",),
+    "api.search_result": ("ModelSearch",),
     "api.selection": ("VariableSelection",),
     "families": (
         "Bernoulli",

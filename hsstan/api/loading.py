@@ -8,26 +8,29 @@ from hsstan.api.fit import Fit
 from hsstan.api.graph import Graph, MultiFit
 from hsstan.api.means_fit import CountsFit, MeansFit
 from hsstan.api.multitask_fit import MultitaskFit
+from hsstan.api.search_result import ModelSearch
 from hsstan.api.series import DynamicFit, TrendFit
 from hsstan.errors import InputError, listing
 from hsstan.progress import Progress
-from hsstan.results import graph_storage, means_storage, multitask_storage, series_storage, storage
+from hsstan.results import graph_storage, means_storage, multitask_storage, search_storage, series_storage, storage
 from hsstan.results.files import Stored, read_file
 from hsstan.results.graph import GraphRecord
 from hsstan.results.means import MeansRecord
 from hsstan.results.multitask import MultitaskRecord
 from hsstan.results.record import Record
 from hsstan.results.responses import ResponsesRecord
+from hsstan.results.search import SearchRecord
 from hsstan.results.series import SeriesRecord
 
-Result = Fit | TrendFit | DynamicFit | Graph | MultiFit | MeansFit | CountsFit | MultitaskFit
-AnyRecord = Record | SeriesRecord | GraphRecord | ResponsesRecord | MeansRecord | MultitaskRecord
+Result = Fit | TrendFit | DynamicFit | Graph | MultiFit | MeansFit | CountsFit | MultitaskFit | ModelSearch
+AnyRecord = Record | SeriesRecord | GraphRecord | ResponsesRecord | MeansRecord | MultitaskRecord | SearchRecord
 _READERS: dict[str, Callable[[Stored], AnyRecord]] = {
     "regression": storage.from_file,
     "series": series_storage.from_file,
     "graph": graph_storage.from_file,
     "responses": graph_storage.from_file,
     "multitask": multitask_storage.from_file,
+    search_storage.KIND: search_storage.from_file,
     **dict.fromkeys(means_storage.KINDS, means_storage.from_file),
 }
 
@@ -48,6 +51,8 @@ def as_result(record: AnyRecord) -> Result:
             return MultiFit(record)
         case MultitaskRecord():
             return MultitaskFit(record)
+        case SearchRecord():
+            return ModelSearch(record)
         case MeansRecord():
             return MeansFit(record) if record.model.kind == "means" else CountsFit(record)
     return DynamicFit(record) if record.model.formula else TrendFit(record)

@@ -25,6 +25,7 @@ _KINDS = {
     "MultitaskFit": "several tasks",
     "MeansFit": "normal means",
     "CountsFit": "sparse counts",
+    "ModelSearch": "a model search",
 }
 
 

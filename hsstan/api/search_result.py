@@ -1,0 +1,130 @@
+"""The result of ``model_search``."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from hsstan.errors import check_choice, check_count
+from hsstan.results import search
+from hsstan.results.search import SearchRecord
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class ModelSearch:
+    """From :func:`hsstan.model_search`. A model's terms include the free ones, and its size does not."""
+
+    def __init__(self, record: SearchRecord) -> None:
+        self._record = record
+
+    @property
+    def formula(self) -> str:
+        return self._record.model.formula
+
+    @property
+    def terms(self) -> list[str]:
+        return self._record.model.recipe.labels()
+
+    @property
+    def algorithm(self) -> str:
+        return self._record.model.algorithm
+
+    @property
+    def seed(self) -> int:
+        """The seed that reproduces this result, whether it was given or drawn."""
+        return self._record.model.seed
+
+    @property
+    def converged(self) -> bool:
+        """False if the average was sampled and its chains disagree. It does not prove that ``best`` is the best."""
+        return self._record.model.converged
+
+    @property
+    def evaluations(self) -> int:
+        """The models that the algorithm scored, counting repeats."""
+        return self._record.model.evaluations
+
+    @property
+    def hyperparameters(self) -> dict[str, float | None]:
+        """``inclusion``, ``noise_variance`` (None if integrated out), and the slab's ``variance_ratio`` to that."""
+        return {name: getattr(self._record.model, name) for name in ("inclusion", "noise_variance", "variance_ratio")}
+
+    @property
+    def best(self) -> list[str]:
+        """The terms of the most probable model that was found."""
+        return list(search.labels_of(self._record, self._record.listed[:1])[0])
+
+    @property
+    def models(self) -> pd.DataFrame:
+        """Best first: ``terms``, ``size``, ``score``, ``weight`` among these, and ``probability`` among all."""
+        return search.model_table(self._record)
+
+    @property
+    def inclusion(self) -> "pd.Series[float]":
+        """Each term's posterior probability of being in the model."""
+        return pd.Series(self._record.inclusion, pd.Index(self.terms, name="term"), name="inclusion", copy=True)
+
+    @property
+    def coef(self) -> "pd.Series[float]":
+        """The effects' means over all models."""
+        return pd.Series(self._record.mean[1:], pd.Index(self.terms, name="term"), name="mean", copy=True)
+
+    @property
+    def trace(self) -> pd.DataFrame:
+        """Each model that was the best so far: ``evaluations``, ``score``, ``size``, ``terms`` and ``stage``."""
+        return search.trace_table(self._record)
+
+    @property
+    def trace_coef(self) -> pd.DataFrame:
+        """The effects' means given each model of the ``trace``, by the evaluations that it took to find."""
+        found_at = pd.Index(self._record.found_at, name="evaluations")
+        return pd.DataFrame(self._record.path[:, 1:].toarray(), found_at, self.terms)
+
+    @cached_property
+    def idata(self) -> Any:
+        """A ``posterior`` of ``beta``, ``intercept`` and ``sigma``, in the container that the installed ArviZ takes."""
+        from hsstan.results import groups, search_storage
+
+        return groups.for_arviz(search_storage.draw_groups(self._record))
+
+    def summary(self, *, level: float = 0.9, per_sd: bool = False) -> pd.DataFrame:
+        """Each term's ``inclusion``, and its effect over all models, counting 0 in those that lack it."""
+        return search.term_table(self._record, level, per_sd=per_sd)
+
+    def predict(
+        self,
+        data: Any = None,
+        kind: str = "mean",
+        *,
+        level: float = 0.9,
+        missing: str | None = None,
+        seed: int | None = None,
+    ) -> pd.DataFrame:
+        """As :meth:`Fit.predict`, averaged over models."""
+        return search.predict(self._record, data, kind, level, missing, seed)
+
+    def plot(self, kind: str = "inclusion", *, top: int = 20, ax: "Axes | None" = None) -> "Axes":
+        """``"inclusion"`` shows the ``top`` terms, and ``"trace"`` the best score against evaluations."""
+        from hsstan.plots.search import plot_inclusion, plot_incumbents
+
+        check_choice("kind", kind, ("inclusion", "trace"))
+        check_count("top", top, 1)
+        if kind == "trace":
+            return plot_incumbents(self.trace, self.evaluations, ax)
+        return plot_inclusion(self.inclusion.iloc[search.leading_terms(self._record, top)], ax)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one netCDF file that :func:`hsstan.load` opens anywhere."""
+        from hsstan.results import search_storage
+
+        search_storage.write(self._record, Path(path).expanduser().resolve())
+
+    def __repr__(self) -> str:
+        return search.account(self._record).as_text()
+
+    def _repr_html_(self) -> str:
+        return search.account(self._record).as_html()
