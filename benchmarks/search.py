@@ -40,6 +40,17 @@ def speed() -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["inclusion", "algorithm", "evaluations", "CPU s", "million a second", "slowest"])
 
 
+def default_call() -> pd.DataFrame:
+    """With the slab learned and the average sampled."""
+    rows = []
+    for seed in range(1, INSTANCES + 1):
+        data, start = instance(seed, 0.04, 0.9)[0], time.process_time()
+        result = hsstan.model_search("y ~ .", data, seed=seed)
+        seconds = time.process_time() - start
+        rows.append([result.steps, seconds, (result.evaluations + P * result.steps) / seconds / 1e6, result.converged])
+    return pd.DataFrame(rows, columns=["steps", "CPU s", "million a second", "converged"])
+
+
 def exact_inclusion(data: pd.DataFrame, given: dict[str, Any]) -> np.ndarray:
     X, y, rate, noise = (
         data.drop(columns="y").to_numpy(),
@@ -70,4 +81,5 @@ def accuracy() -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    print(markdown(speed().round(3)), markdown(accuracy().round(4)), sep="\n\n")
+    for measure in (speed, accuracy, default_call):
+        print(markdown(measure().round(4)), end="\n\n")

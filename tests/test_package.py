@@ -28,7 +28,15 @@ def test_the_wheel_fits_outside_the_checkout(tmp_path):
     assert "Converged" in printed
 
 
-SLOW = ("wide_study", "moving_inflation", "validated_panel", "change_points", "on_a_cluster", "many_tasks")
+SLOW = (
+    "change_points",
+    "many_tasks",
+    "model_search",
+    "moving_inflation",
+    "on_a_cluster",
+    "validated_panel",
+    "wide_study",
+)
 VIGNETTES = sorted({script.stem for script in (ROOT / "vignettes").glob("*.py")} - {"render"})
 
 

@@ -49,6 +49,11 @@ class ModelSearch:
         return self._record.model.evaluations
 
     @property
+    def steps(self) -> int:
+        """Those of the chains that sampled the average, or 0. Each scores a model for every searched column."""
+        return self._record.model.steps
+
+    @property
     def hyperparameters(self) -> dict[str, float | None]:
         """``inclusion``, ``noise_variance`` (None if integrated out), and the slab's ``variance_ratio`` to that."""
         return {name: getattr(self._record.model, name) for name in ("inclusion", "noise_variance", "variance_ratio")}

@@ -38,7 +38,7 @@ class SearchUnits:
         free, labels, name, ones = design.recipe.free(), design.recipe.labels(), design.response.name, np.ones(len(X))
         y = (design.response.values - design.offset)[:, None]
         if is_constant(y)[0]:
-            raise InputError(f"The response {name!r} is constant. Check the column, and any filter on the rows.")
+            raise InputError(f"The response {name!r} is constant once its offset is taken off. Check the offset.")
         columns, outcome = Scaling.of(X, ones), Scaling.of(y, ones)
         if abs(np.log10(outcome.sd[0])) > 100:
             raise InputError(f"The sd of {name!r} is beyond 1e-100 or 1e100. Change its units.")

@@ -46,13 +46,17 @@ class Walk(NamedTuple):
     peak: Floats  # the best score since the last of them
     stale: Ints  # the steps since that
     visited: Ints  # FBMP's set of keys
+    room: Ints  # that is left in it
     frontier: Shortlist  # FMOSS's list
     weights: Floats  # scratch
 
 
 @entry
 def fbmp(s: Scorer, ledger: Ledger, walk: Walk, rng: np.random.Generator, until: int) -> bool:
-    """Greedy descents from the empty model, none of which enters a model that another did."""
+    """Greedy descents from the empty model, none of which enters a model that another did.
+
+    Once every column has begun one, they begin at the best listed model that none has entered.
+    """
     while ledger.evaluations[0] < until:
         chosen, best = NONE, -math.inf
         if s.size[0] < len(s.members) and (s.size[0] < walk.depth or walk.stale[0] < _FBMP_PATIENCE):
@@ -60,16 +64,26 @@ def fbmp(s: Scorer, ledger: Ledger, walk: Walk, rng: np.random.Generator, until:
             enter_scan(ledger, s, NONE)
             end_step(ledger)
             for j in range(len(s.scores)):
-                if s.scores[j] > best + TIE and walk.visited[slot_for(walk.visited, s.key[0] ^ s.salts[j])] == 0:
+                if s.scores[j] > best + TIE and _is_new(walk, s.key[0] ^ s.salts[j]):
                     chosen, best = j, s.scores[j]
         if chosen != NONE:
             flip(s, chosen)
-            walk.visited[slot_for(walk.visited, s.key[0])] = s.key[0]
-            _note_progress(walk, best)
-        elif s.size[0] and _may_restart(walk):
+        elif s.size[0]:
+            if not _may_restart(walk):
+                return False
             move_to(s, s.members[:0])
+            continue
         else:
+            for at in range(ledger.top.length[0]):
+                if ledger.top.scores[at] > best + TIE and _is_new(walk, ledger.top.keys[at]):
+                    chosen, best = at, ledger.top.scores[at]
+            if chosen == NONE:
+                return False
+            move_to(s, ledger.top.models[chosen])
+        if not walk.room[0]:
             return False
+        walk.visited[slot_for(walk.visited, s.key[0])], walk.room[0] = s.key[0], walk.room[0] - 1
+        _note_progress(walk, best)
     return True
 
 
@@ -157,6 +171,11 @@ def pick(weights: Floats, target: float) -> int:
             if target < 0:
                 break
     return chosen
+
+
+@leaf
+def _is_new(walk: Walk, key: int) -> bool:
+    return walk.visited[slot_for(walk.visited, key)] == 0
 
 
 @leaf

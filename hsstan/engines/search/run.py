@@ -15,7 +15,7 @@ from hsstan.engines.search.shortlist import key_set, new_ledger, new_shortlist
 from hsstan.progress import Progress
 
 LISTED = 1000
-_FRONTIER = 256
+_FRONTIER, _MOST_ENTERED = 256, 500_000
 _WORK_A_CALL = 1e8  # multiplications
 
 
@@ -79,8 +79,8 @@ class Search:
         rate = self._given.inclusion or min(p / 2, self.problem.rows / 10, 20) / p
         depth = 1 + math.ceil(p * rate + special.erfcinv(1e-4) * math.sqrt(2 * p * rate * (1 - rate)))
         restarts = settings.evaluations if settings.restarts is None else min(settings.restarts, settings.evaluations)
-        # Each descent starts with a column of its own, and each step scores more than p - most models.
-        steps = min(p * most, settings.evaluations // (p - most + 1) + 1) if settings.algorithm == "fbmp" else 0
+        # A step of FBMP enters one model, and scores more than p - most.
+        steps = min(_MOST_ENTERED, settings.evaluations // (p - most + 1) + 1) if settings.algorithm == "fbmp" else 0
         return algorithms.Walk(
             float(settings.temperature),
             depth,
@@ -88,6 +88,7 @@ class Search:
             peak=np.array([-np.inf]),
             stale=np.zeros(1, np.intp),
             visited=key_set(steps),
+            room=np.array([steps]),
             frontier=new_shortlist(_FRONTIER, most),
             weights=np.empty(max(p, 2 * _FRONTIER)),
         )
