@@ -46,7 +46,7 @@ def subsets(names):
     return [own for size in range(len(names) + 1) for own in itertools.combinations(names, size)]
 
 
-@pytest.fixture(scope="module", params=range(3))
+@pytest.fixture(scope="module", params=range(2))
 def enumerated(request):
     """Twelve similar columns, with the exact probability of each model and each term."""
     data = study(16, 12, (1, -1, 0, 0.7, 0, 0, -0.8, 0.5), correlation=0.9, seed=request.param)

@@ -31,7 +31,8 @@ class Search:
 
     def __init__(self, problem: Problem, given: Hyperparameters, law: Law, progress: Progress, listed: int) -> None:
         self.problem, self.law, self.progress, self._given, self._listed = problem, law, progress, given, listed
-        self.scorer, self.ledger = new_scorer(problem, law), new_ledger(listed, given.most_terms)
+        # More are kept than are listed, since FBMP's later descents begin at them, and may have to begin at poor ones.
+        self.scorer, self.ledger = new_scorer(problem, law), new_ledger(3 * listed, given.most_terms)
         self.evaluations_a_call = int(_WORK_A_CALL / (problem.columns.shape[1] + given.most_terms + 50)) + 1
         self._history: list[tuple[Ints, Floats, Ints]] = []
         with compiling(algorithms.visit, "the scorer", progress):
