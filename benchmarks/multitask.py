@@ -26,9 +26,9 @@ def growth(count: int = 10, n: int = 100) -> Iterator[dict[str, object]]:
         passes = sum(len(call.args[1]) if call.args[1:] else count for call in step.call_args_list) / count
         yield {
             "features": p,
-            "CPU seconds": seconds,
+            "CPU seconds": round(seconds, 1),
             "iterations": round(passes),
-            "microseconds for each iteration, task and feature": 1e6 * seconds / (passes * count * p),
+            "microseconds for each iteration, task and feature": round(1e6 * seconds / (passes * count * p), 1),
             "converged": fit.converged,
         }
 

@@ -78,15 +78,14 @@ print(f"Under the learned correlation: {error(fit.fit_new(new).coef, truth):.2f}
 print(f"Each on its own: {error(hsstan.multitask(new, sharing='none').coef, truth):.2f}")
 
 # %% [markdown]
-# Among the digits, the pixels whose relevance goes with that of one pixel make up its stroke.
+# Among the digits, take a pixel on the stem of a five. The pixels whose relevance goes with it draw a five.
 
 # %%
 X, y, truth = digits(rng)
 fit = hsstan.multitask(list(zip(X, y, strict=True)), seed=1)
-inked = np.abs(np.corrcoef((truth > 0.1).T + 1e-9 * rng.random((100, 100))))
 panels = {"A three": truth[0], "Recovered": fit.coef.iloc[0], "Learned, pixel 53": fit.correlation.iloc[53]}
 figure, axes = plt.subplots(1, 4, figsize=(9, 2.6), layout="constrained")
-for ax, (title, values) in zip(axes, (panels | {"Of the true ink": inked[53]}).items(), strict=True):
+for ax, (title, values) in zip(axes, (panels | {"The mean five": truth[50:].mean(axis=0)}).items(), strict=True):
     ax.imshow(np.reshape(values, (10, 10)), cmap="Greys", vmin=0, vmax=1)
     ax.set(title=title, xticks=[], yticks=[])
 
