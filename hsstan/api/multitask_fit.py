@@ -72,6 +72,10 @@ class MultitaskFit:
     def converged(self) -> bool:
         return self._record.converged
 
+    def verdict(self) -> str:
+        """Whether it converged, in plain words."""
+        return self._record.verdict()
+
     @property
     def seed(self) -> int:
         return self._record.model.seed

@@ -43,6 +43,10 @@ class ModelSearch:
         """False if the average was sampled and its chains disagree. It does not prove that ``best`` is the best."""
         return self._record.model.converged
 
+    def verdict(self) -> str:
+        """Whether it converged, in plain words."""
+        return self._record.model.verdict()
+
     @property
     def evaluations(self) -> int:
         """The models that the algorithm scored, counting repeats."""

@@ -25,7 +25,7 @@ _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _KEYWORDS = (
     "chains|cores|draws|event|family|groups|kind|level|max_terms|method|min_ess|missing|new_groups|prior|run_dir|seed"
-    "|steps|threads|times?|tolerance|top|volatility|weights"
+    "|steps|task|threads|times?|tolerance|top|volatility|weights"
 )
 _PHRASES = {
     "hsstan.fit('y ~ tv(x) + z', data, time='date')": 'hsstan fit "y ~ tv(x) + z" data.csv --time date',

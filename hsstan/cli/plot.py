@@ -19,7 +19,8 @@ from hsstan.cli.results import ask, exit_unless_converged, saved_argument
     "--kind",
     metavar="NAME",
     help="coefficients (the default), smooths, shrinkage, model_size, ppc, calibration or trace. "
-    "For a trend: trend or changes. For a graph: network or heatmap. For a search: inclusion or trace.",
+    "For a trend: trend or changes. For a graph: network or heatmap. For a search: inclusion or trace. "
+    "For several tasks: coefficients or correlation.",
 )
 @click.option("--top", type=int, help="How many terms to show.  [default: 20]")
 @level_option

@@ -29,6 +29,7 @@ from hsstan.errors import InputError, quoted
     type=click.Choice(["error", "sample"]),
     help="Refuse a group that the fit has not seen, or draw its effects afresh.  [default: error]",
 )
+@click.option("--task", metavar="NAME", help="For a fit of several tasks: the one that all rows are of.")
 @click.option("--missing", type=MISSING, help="Refuse an incomplete row, or leave it blank.  [default: as in the fit]")
 @click.option("--seed", type=int, help="For noise and new groups.  [default: the fit's]")
 @reading_options

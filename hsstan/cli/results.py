@@ -68,7 +68,7 @@ def write_overview(result: object, out: Path | None = None) -> None:
     write_text("\n\n".join([in_flags(first), *tables, in_flags(last)]), out)
 
 
-def exit_unless_converged(result: "AnyFit") -> None:
-    if not result.converged and hasattr(result, "diagnostics"):
-        warn([result.diagnostics().verdict()], ConvergenceWarning)
+def exit_unless_converged(result: Any) -> None:
+    if not result.converged:
+        warn([(result.diagnostics() if hasattr(result, "diagnostics") else result).verdict()], ConvergenceWarning)
         click.get_current_context().exit(Status.NOT_CONVERGED)

@@ -80,7 +80,7 @@ def build_design(formula: Formula, table: pd.DataFrame, missing: str, smooth_siz
     _require_room(columns.n_rows, recipe)
     X, offset = recipe.matrix(columns)
     single_level = {block.name: block.free for block in recipe.blocks if not block.width}
-    recipe, left_out = _without_constants(recipe, is_constant(X), single_level)
+    recipe, left_out = without_constants(recipe, is_constant(X), single_level)
     groupings, left = learn_groupings(formula.groups, columns), formula.response
     return Design(
         recipe,
@@ -109,7 +109,7 @@ def build_numeric_design(recipe: Selection, X: Numeric, outcome: Formula, table:
     columns = Columns(table, outcome.columns())
     complete = recipe.complete_rows(X, missing, 2, {name: columns.missing(name) for name in outcome.columns()})
     response, weights, used = _outcome(outcome, table, complete)
-    recipe, left_out = _without_constants(recipe, is_constant(recipe.matrix(X, used), X.dtype), {})
+    recipe, left_out = without_constants(recipe, is_constant(recipe.matrix(X, used), X.dtype), {})
     offset, index, n_dropped = np.zeros(len(weights)), table.index[used], int((~complete).sum())
     return Design(recipe, lambda: recipe.matrix(X, used), offset, response, weights, index, n_dropped, left_out)
 
@@ -145,9 +145,7 @@ def _outcome(formula: Formula, table: pd.DataFrame, complete: Bools) -> tuple[Re
     return replace(response, weights=weights), weights, used
 
 
-def _without_constants(
-    recipe: AnyRecipe, constant: Bools, single_level: dict[str, bool]
-) -> tuple[AnyRecipe, list[str]]:
+def without_constants(recipe: AnyRecipe, constant: Bools, single_level: dict[str, bool]) -> tuple[AnyRecipe, list[str]]:
     """Also returns what was left out. ``single_level`` has the factors with one level, and whether each is free."""
     labels: np.ndarray = np.array(recipe.labels(), object)
     if repeated := [name for name, count in Counter([INTERCEPT, *labels]).items() if count > 1]:

@@ -1,6 +1,7 @@
 """Tasks with the same columns, from pairs of X and y or from a table with a task column."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -13,10 +14,10 @@ from hsstan.design.design import Design, build_design, complete_rows
 from hsstan.design.matrix import is_matrix, matrix_design, matrix_table
 from hsstan.design.numeric import as_numeric
 from hsstan.design.response import one_per_row, read_response
+from hsstan.design.syntax import label
 from hsstan.design.tables import as_table
 from hsstan.design.terms import expand
 from hsstan.errors import InputError, quoted, suggestion
-from hsstan.labels import label_of
 
 Name = int | str
 
@@ -43,21 +44,40 @@ def formula_tasks(formula: str, data: Any, task: str | None, missing: str) -> tu
 
 
 def with_a_task(table: pd.DataFrame, task: str, missing: str) -> pd.DataFrame:
-    return table[complete_rows(table, [task], missing, least=1)[1]]
+    return table[complete_rows(table, [task], missing, least=0)[1]]
+
+
+def task_labels(values: pd.Series | list[Any]) -> Labels:
+    """The one spelling of tasks' names. Dates are written as a file would have them."""
+    column = pd.Series(values)
+    return to_labels(column.astype("string") if column.dtype.kind == "M" else column, "task")
+
+
+def spelt(names: Iterable[Any]) -> list[str]:
+    labels = task_labels(list(names))
+    return [labels.levels[code] if code >= 0 else "" for code in labels.codes]
 
 
 def named_tasks(column: pd.Series) -> Membership:
-    """Whole numbers stay numbers, so that they index the results as they did the data."""
-    labels = to_labels(column, str(column.name))
+    labels = task_labels(column)
     used, codes = np.unique(labels.codes, return_inverse=True)
-    names = [labels.levels[code] for code in used]
-    whole = column.dtype.kind in "iuf" and all(name.lstrip("-").isdecimal() for name in names)
-    return Membership(tuple(map(int, names) if whole else names), codes)
+    return Membership(_names([labels.levels[code] for code in used], column.astype(object).infer_objects()), codes)
+
+
+def _names(texts: list[str], given: pd.Series) -> tuple[Name, ...]:
+    """Whole numbers stay numbers, so that they index the results as they did the data."""
+    whole = given.dtype.kind in "iuf" and all(text.lstrip("-").isdecimal() for text in texts)
+    return tuple(map(int, texts) if whole else texts)
 
 
 def new_response(formula: str, table: pd.DataFrame, missing: str) -> tuple[Floats, Bools]:
     """The left of a formula in another table, and the rows that have it."""
     left = replace(expand(formula, table.columns.tolist())[0], terms=())
+    if re.search(r"\b(scale|center)\(", label(left.response)):
+        raise InputError(
+            f"The response {label(left.response)!r} would mean something else in new rows. "
+            "Fit the first tasks without scale() or center(): each response is standardised anyway."
+        )
     columns, complete = complete_rows(table, left.columns(), missing, least=2)
     return read_response(left.response, columns, table[complete]).numbers("Gaussian"), complete
 
@@ -73,7 +93,8 @@ def stack(tasks: Any, columns: Sequence[str] | None = None) -> tuple[Any, pd.Ser
     if not isinstance(tasks, Mapping | list | tuple) or not len(tasks):
         raise InputError("tasks is a list of (X, y), a dict of them by name, or a formula with data= and task=.")
     given = list(tasks.items() if isinstance(tasks, Mapping) else enumerate(tasks))
-    names = tuple(int(name) if isinstance(name, int | np.integer) else label_of(name) for name, _ in given)
+    keys = [key for key, _ in given]
+    names = _names(spelt(keys), pd.Series(keys))
     if len(set(map(str, names))) < len(names):
         raise InputError(f"Two tasks have the same name, among {quoted(names)}. Rename one.")
     Xs, ys, source = [], [], "the fit" if columns else f"task {names[0]!r}"
@@ -122,13 +143,12 @@ def _matched(X: np.ndarray | pd.DataFrame, columns: Sequence[str], source: str) 
     return X[wanted]
 
 
-def task_codes(values: Any, names: Sequence[Name], index: pd.Index) -> Ints:
+def task_codes(values: Any, names: Sequence[Name], index: pd.Index, *, aligned: bool) -> Ints:
     """From one task's name or a name for each row. A missing one is -1."""
-    column = (
-        pd.Series([values] * len(index)) if np.ndim(values) == 0 else one_per_row(values, "task", index, aligned=False)
-    )
+    one = isinstance(values, tuple) or np.ndim(values) == 0
     known = [str(name) for name in names]
-    labels: Labels = to_labels(column, "task").spelt_as(known)
+    labels = task_labels([values] * len(index) if one else one_per_row(values, "task", index, aligned=aligned))
+    labels = labels.spelt_as(known)
     used = [labels.levels[code] for code in np.unique(labels.codes[labels.codes >= 0])]
     if unknown := [level for level in used if level not in known]:
         raise InputError(

@@ -9,12 +9,12 @@ import pandas as pd
 
 from hsstan.arrays import Floats, Ints
 from hsstan.design import screening
-from hsstan.design.design import Design
+from hsstan.design.design import Design, without_constants
 from hsstan.design.matrix import replay_any
 from hsstan.design.recipe import Recipe
 from hsstan.design.scaling import Scaling, is_constant
 from hsstan.design.tables import as_table
-from hsstan.design.tasks import Membership, Name, named_tasks, new_response, stack, with_a_task
+from hsstan.design.tasks import Membership, Name, named_tasks, new_response, spelt, stack, with_a_task
 from hsstan.design.values import read_values
 from hsstan.engines.multitask.task import LEAST_SIGMA, Task
 from hsstan.errors import ConvergenceWarning, DataWarning, InputError, check_positive, quoted, warn
@@ -64,8 +64,17 @@ def fit_tasks(design: Design, tasks: Membership, task: str | None, settings: Set
     if found := [name for name, present in unsupported.items() if present]:
         raise InputError(f"Tasks cannot be fitted together with {found[0]}. Use hsstan.fit or hsstan.fit_many.")
     X, y = np.asarray(design.matrix()), design.response.numbers("Gaussian")
-    data = TaskData(X, y, tasks.codes, Scaling.of(X, design.weights).scale, design.index)
+    data = TaskData(X, y, tasks.codes, np.ones(X.shape[1]), design.index)
+    _check(tasks.names, data, settings.rank or _DEFAULT_RANK)
+    # What only differs between tasks is the intercepts' to explain.
+    constant = np.logical_and.reduce([is_constant(X[rows]) for rows in data.rows])
+    recipe, left_out = without_constants(recipe, constant, {})
+    within = (X - data.centres[data.codes])[:, ~constant]
+    whole = Scaling.of(X := X[:, ~constant], design.weights)
+    two_valued = whole.scale != whole.sd
+    data = replace(data, X=X, scale=np.where(two_valued, whole.scale, Scaling.of(within, design.weights).sd))
     notes = screening.constant_columns(design.constant)
+    notes += [f"{quoted(left_out)} does not vary within any task, so it was left out."] * bool(left_out)
     notes += screening.similar_levels(recipe, ()) if isinstance(recipe, Recipe) else []
     model = MultitaskModel(
         design.formula, task, recipe, design.matrix_columns, tasks.names, settings.sharing, settings.missing,
@@ -78,6 +87,8 @@ def fit_tasks(design: Design, tasks: Membership, task: str | None, settings: Set
 def fit_new_tasks(earlier: MultitaskRecord, tasks: Any, sigma: Any, progress: Progress) -> MultitaskRecord:
     model = earlier.model
     if model.formula and model.task:
+        if isinstance(tasks, list | tuple):
+            raise InputError(f"These tasks came in a table, so give the new ones in one too, named in {model.task!r}.")
         table = with_a_task(whole := as_table(tasks), model.task, model.missing)
         y, answered = new_response(model.formula, table, model.missing)
         rows, (names, codes) = table[answered], named_tasks(table[model.task][answered])
@@ -89,13 +100,13 @@ def fit_new_tasks(earlier: MultitaskRecord, tasks: Any, sigma: Any, progress: Pr
     found, index = replay_any(model.recipe, model.matrix_columns, rows, model.missing)
     kept = found.complete
     data = TaskData(np.asarray(found.X), y[kept], codes[kept], earlier.data.scale, index[kept])
+    _check(names, data, earlier.found.loadings.shape[1])
     model = replace(model, tasks=names, n_dropped=int(len(whole) - kept.sum()), notes=())
     settings = Settings(model.sharing, None, sigma, earlier.learned.tau, model.missing, model.seed, progress)
     return _fit(model, data, settings, earlier)
 
 
 def _fit(model: MultitaskModel, data: TaskData, settings: Settings, earlier: MultitaskRecord | None) -> MultitaskRecord:
-    _check(model.tasks, data, settings.rank or _DEFAULT_RANK)
     given = _given_noise(settings.sigma, model.tasks, data.outcomes.sd)
     # numba takes a moment to load
     from hsstan.engines.gibbs.compiled import compiling
@@ -169,9 +180,11 @@ def _given_noise(sigma: Any, names: tuple[Name, ...], sd: Floats) -> Floats | No
     if sigma is None:
         return None
     if isinstance(sigma, Mapping | pd.Series):
-        by_name = {str(name): value for name, value in sigma.items()}
-        sigma = [by_name.get(str(name)) for name in names]
-    values = list(sigma) if np.ndim(sigma) else [sigma] * len(names)
+        by_name = dict(zip(spelt(sigma.keys()), dict(sigma).values(), strict=True))
+        if lacking := [name for name in names if str(name) not in by_name]:
+            raise InputError(f"sigma has no value for task {quoted(lacking)}. Give one for each task.")
+        sigma = [by_name[str(name)] for name in names]
+    values = list(sigma) if isinstance(sigma, list | tuple) or np.ndim(sigma) else [sigma] * len(names)
     if len(values) != len(names):
         raise InputError(
             f"sigma has {len(values):,} values for {len(names):,} tasks. Give one for all, or one for each."

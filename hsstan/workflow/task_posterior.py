@@ -39,7 +39,7 @@ def _rows(record: MultitaskRecord, data: Any, task: Any, missing: str) -> tuple[
     """The complete rows, their tasks and their positions in the index."""
     model, fitted = record.model, record.data
     if data is None:
-        codes = fitted.codes if task is None else task_codes(task, model.tasks, fitted.index)
+        codes = fitted.codes if task is None else task_codes(task, model.tasks, fitted.index, aligned=bool(model.task))
         return fitted.X, codes, np.arange(len(codes)), fitted.index
     data = data if is_matrix(data) else as_table(data)
     found, index = replay_any(model.recipe, model.matrix_columns, data, missing)
@@ -47,8 +47,8 @@ def _rows(record: MultitaskRecord, data: Any, task: Any, missing: str) -> tuple[
         with_a_task(data, model.task, missing)
         task = data[model.task]
     elif task is None and len(model.tasks) > 1:
-        raise InputError(f"Say which task these rows are of, as in predict(X, task={model.tasks[0]!r}).")
-    codes = task_codes(model.tasks[0] if task is None else task, model.tasks, index)
+        raise InputError(f"Say which task these rows are of, such as task={model.tasks[0]!r}.")
+    codes = task_codes(model.tasks[0] if task is None else task, model.tasks, index, aligned=not is_matrix(data))
     X = found.X if isinstance(found.X, np.ndarray) else found.X.toarray()
     return X, codes[found.complete], np.flatnonzero(found.complete), index
 

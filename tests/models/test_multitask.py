@@ -3,10 +3,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import hsstan
+from hsstan.cli.main import main
 
 STORED = Path(__file__).parent.parent / "results" / "stored"
 BLOCK = np.arange(24) // 6
@@ -93,7 +95,9 @@ def test_free_terms_and_plenty_of_rows_give_least_squares():
 
 def test_units_and_order_change_nothing(rng):
     plain, units, order = fit(FEW, sharing="scales"), 10.0 ** np.arange(-3, 3), rng.permutation(30)
-    changed = fit([((X * units + 5)[order, ::-1], y[order] * 100**k) for k, (X, y) in enumerate(FEW)], sharing="scales")
+    changed = fit(
+        [((X * units + 50 * k)[order, ::-1], y[order] * 100**k) for k, (X, y) in enumerate(FEW)], sharing="scales"
+    )
     assert_allclose(changed.coef.iloc[:, ::-1] * units / 100.0 ** np.arange(3)[:, None], plain.coef, rtol=1e-6)
     assert_allclose(changed.log_evidence, plain.log_evidence - 29 * np.log(100) * 3)
 
@@ -112,6 +116,36 @@ def test_a_formula_a_dict_and_a_list_agree():
     assert_allclose(found.fit_new(table.assign(site=table.site.astype(str) + "b")).coef, found.coef, atol=0.01)
 
 
+def test_a_column_that_only_tells_the_tasks_apart_is_left_out():
+    table = as_table(FEW)
+    with pytest.warns(hsstan.DataWarning, match="'altitude' does not vary within any task"):
+        found = fit("y ~ .", table.assign(altitude=table.site**2), task="site", sharing="none")
+    assert_frame_equal(found.coef, fit("y ~ .", table, task="site", sharing="none").coef)
+
+
+def test_a_new_task_keeps_its_own_noise(learned, rng):
+    X = rng.normal(size=(20, 24))
+    assert 2 < learned.fit_new((X, X @ TRUTH[0] + rng.normal(0, 3, 20))).sigma[0] < 4
+
+
+@pytest.mark.parametrize("names", [pd.date_range("2020", periods=3), pd.Categorical([5, 6, 7])])
+def test_a_task_has_one_name_everywhere(names, tmp_path):
+    table = as_table(FEW).assign(site=names.take(np.arange(90) // 30))
+    found = fit("y ~ .", table, task="site", sharing="none", sigma=dict(zip(names, [0.4, 0.5, 0.6], strict=True)))
+    assert found.coef.index[0] in (5, "2020-01-01")
+    assert_allclose(found.sigma, [0.4, 0.5, 0.6])
+    table.to_csv(tmp_path / "rows.csv", index=False)
+    assert_allclose(found.predict(tmp_path / "rows.csv"), found.predict())
+    assert_allclose(found.predict(table[:30], task=names[0]), found.predict()[:30])
+    with pytest.raises(hsstan.InputError, match="different indexes"):
+        found.predict(table[::-1], task=table.site)
+
+
+def test_a_response_that_was_scaled_takes_no_new_tasks():
+    with pytest.raises(hsstan.InputError, match="without scale"):
+        fit("scale(y) ~ .", as_table(FEW), task="site", sharing="none").fit_new(as_table(FEW))
+
+
 def test_missing_values_are_dropped_on_request():
     table = as_table(FEW).astype({"site": float})
     for row, column in enumerate(["y", "x1", "site"]):
@@ -125,12 +159,14 @@ def test_missing_values_are_dropped_on_request():
     assert np.flatnonzero(found.predict(table)["mean"].isna()).tolist() == [31, 62]
 
 
-def test_it_says_when_it_finds_no_fixed_point():
+def test_it_says_when_it_finds_no_fixed_point(tmp_path):
     spectra = hsstan.datasets.load("tecator")[:100]
     with pytest.warns(hsstan.ConvergenceWarning, match="no fixed point for task"):
         found = fit("fat ~ .", spectra.assign(half=np.arange(100) % 2), task="half", sharing="none")
     assert not found.converged
     assert "Not converged" in str(found)
+    found.save(tmp_path / "fit.nc")
+    assert CliRunner().invoke(main, ["summary", str(tmp_path / "fit.nc")]).exit_code == 3
     assert np.isfinite([*found.summary().values.flat, *found.predict().values.flat, found.log_evidence]).all()
 
 
@@ -146,6 +182,7 @@ def test_it_says_when_it_finds_no_fixed_point():
 )
 def test_awkward_tasks_converge(change, sharing):
     found = fit([change(k, *task) for k, task in enumerate(FEW)], sharing=sharing)
+    assert found.converged
     assert np.isfinite([*found.summary().values.flat, found.log_evidence]).all()
 
 
@@ -174,7 +211,7 @@ def frames(**renamed):
         ([[]], {}, "a list of"),
         (FEW[0], {}, "go with a formula"),
         ([FEW], {"sigma": [1, 2]}, "2 values for 3 tasks"),
-        ([FEW], {"sigma": {0: 1, 1: 1}}, "For task 2, sigma=None"),
+        ([FEW], {"sigma": {0: 1, 1: 1}}, "no value for task 2"),
         ([FEW], {"rank": 2, "sharing": "none"}, "Leave out rank"),
         (["y ~ .", as_table(FEW)], {}, "task column"),
         (["y ~ . + site", as_table(FEW)], {"task": "site"}, "names the tasks"),

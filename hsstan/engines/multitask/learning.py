@@ -20,7 +20,7 @@ _RATE, _PENALTY = 0.7, 1e-3
 
 
 class NoiseLaw(NamedTuple):
-    """The normal law of log sigma over the tasks."""
+    """The centre and the squared scale of log sigma over the tasks."""
 
     mean: float
     variance: float
@@ -112,7 +112,9 @@ def _noise(cavities: Cavities, excess: Floats, law: NoiseLaw | None) -> tuple[Fl
         between = max(own.var(ddof=1) - float(np.median(variance)), 0.0) if len(own) > 1 else 0
         between += 1 / len(own)  # a few tasks cannot show that their noise is alike
         law = NoiseLaw(float(np.average(own, weights=1 / (variance + between))), float(between))
-    return np.exp(own + (law.mean - own) * variance / (variance + law.variance)), law
+    # The law is a Student-t(2), so that a task that is unlike the rest keeps its own noise.
+    spread = (2 * law.variance + (own - law.mean) ** 2) / 3
+    return np.exp(own + (law.mean - own) * variance / (variance + spread)), law
 
 
 def _next_tau(ep: Propagation, slopes: Floats) -> float:

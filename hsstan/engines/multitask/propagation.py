@@ -36,7 +36,8 @@ class Propagation:
         self, tasks: Sequence[Task], free: Bools, free_scale: float, sharing: Correlation | Scales, tau: float
     ) -> None:
         self.tasks, self.sharing, self.shrunk = tasks, sharing, ~free
-        self.tau, self.sigma = tau, np.full(len(tasks), math.sqrt(0.5))
+        # From a higher sigma, a task with few rows can settle on calling everything noise.
+        self.tau, self.sigma = tau, np.full(len(tasks), 0.4)
         self.precision = np.tile(np.where(free, free_scale**-2, 2.0 * len(free)), (len(tasks), 1))
         self.shift = np.zeros_like(self.precision)  # a site's precision times its mean
         # A site's variance is at most the coefficient's mean square over this. Wide ones let twins take turns.
