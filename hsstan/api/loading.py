@@ -1,8 +1,10 @@
 """``load``: open any saved result, or a finished run."""
 
+import importlib
 import os
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from hsstan.api.fit import Fit
 from hsstan.api.graph import Graph, MultiFit
@@ -35,10 +37,10 @@ _READERS: dict[str, Callable[[Stored], AnyRecord]] = {
 }
 
 
-def load(path: str | os.PathLike[str]) -> Result:
-    """Open a saved result, or the ``run_dir`` of a finished run. This needs no CmdStan, and runs no code from it."""
+def load(path: str | os.PathLike[str]) -> Result | Any:
+    """Open a saved result, a network or a finished ``run_dir``. This needs no CmdStan, and runs no code from it."""
     path = Path(path).expanduser()
-    return as_result(_from_folder(path) if path.is_dir() else read_file(path, _from_file))
+    return as_result(_from_folder(path)) if path.is_dir() else read_file(path, _from_file)
 
 
 def as_result(record: AnyRecord) -> Result:
@@ -58,8 +60,10 @@ def as_result(record: AnyRecord) -> Result:
     return DynamicFit(record) if record.model.formula else TrendFit(record)
 
 
-def _from_file(stored: Stored) -> AnyRecord:
-    return _READERS[stored.kind](stored)
+def _from_file(stored: Stored) -> Result | Any:
+    if stored.kind.endswith("network"):  # these need an extra, and are built on this layer
+        return importlib.import_module("hsstan.deep").from_stored(stored)
+    return as_result(_READERS[stored.kind](stored))
 
 
 def _from_folder(path: Path) -> AnyRecord:

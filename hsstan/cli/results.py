@@ -31,7 +31,7 @@ _KINDS = {
 
 def ask(result: "AnyFit", method: str, request: str, /, *arguments: Any, **options: Any) -> Any:
     """Call a method with the options that were given, if this kind of fit has them. ``request`` is the user's word."""
-    kind, options = _KINDS[type(result).__name__], given(options)
+    kind, options = _KINDS.get(type(result).__name__, "a network"), given(options)
     if not hasattr(result, method):
         raise InputError(f"{request} does not apply to {kind}, which is what this file holds.")
     accepted = inspect.signature(getattr(result, method)).parameters

@@ -1,7 +1,20 @@
 """Networks with shrinkage priors, on a CPU or a GPU. They need the ``deep`` extra."""
 
+from typing import Any
+
 from hsstan.errors import needs_extra
+from hsstan.results.files import Stored
 
 with needs_extra("deep", "hsstan.deep", "JAX and optax"):
-    import jax  # noqa: F401
-    import optax  # noqa: F401
+    from hsstan.deep.compression import CompressedNetwork
+    from hsstan.deep.glm import DeepGLM
+    from hsstan.deep.horseshoe import HorseshoeNetwork
+    from hsstan.deep.top import SampledTopNetwork
+
+__all__ = ["CompressedNetwork", "DeepGLM", "HorseshoeNetwork", "SampledTopNetwork"]
+
+
+def from_stored(stored: Stored) -> Any:
+    """For :func:`hsstan.load`."""
+    estimators = {name: globals()[name] for name in __all__}
+    return estimators[stored.model["estimator"]].from_stored(stored)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -26,7 +26,7 @@ from hsstan.families import Response
 from hsstan.machine import require_memory
 from hsstan.matrices import Matrix
 
-AnyRecipe = TypeVar("AnyRecipe", Recipe, Selection)
+AnyRecipe = TypeVar("AnyRecipe", bound=Recipe | Selection)
 
 
 @dataclass(frozen=True)
@@ -155,7 +155,7 @@ def without_constants(recipe: AnyRecipe, constant: Bools, single_level: dict[str
     left_out = [*labels[constant], *single_level]
     if constant.all() and left_out:
         raise InputError(f"No predictor varies: {quoted(left_out)}. Check the columns, and any filter on the rows.")
-    return recipe.without(constant) if left_out else recipe, left_out
+    return cast(AnyRecipe, recipe.without(constant)) if left_out else recipe, left_out
 
 
 def _require_room(n: int, recipe: Recipe) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from hsstan.arrays import Floats
 from hsstan.engines.gibbs.compiled import entry, leaf
-from hsstan.engines.gibbs.target import GAUSSIAN, LOGIT, NU, PROBIT, QUANTILE, SIGMA, STUDENT_T, Target
+from hsstan.engines.gibbs.target import GAUSSIAN, HINGE, LOGIT, NU, PROBIT, QUANTILE, SIGMA, STUDENT_T, Target
 
 _JOIN = 0.64  # where the two series for the Polya-Gamma density meet
 
@@ -35,6 +35,10 @@ def log_likelihood(target: Target, eta: Floats, log_scales: Floats) -> float:
         for i in range(len(y)):
             total += log_normal_cdf((2 * y[i] - 1) * (offset[i] + eta[i]))
         return total
+    if target.family == HINGE:
+        for i in range(len(y)):
+            total += max(1 - (2 * y[i] - 1) * (offset[i] + eta[i]), 0.0)
+        return -2 * total
     nu, product = 1 + math.exp(log_scales[NU]), 1.0  # one logarithm serves many rows
     precision = math.exp(-2 * log_scales[SIGMA]) / nu
     for i in range(len(y)):
@@ -130,6 +134,10 @@ def augment(
             for _ in range(int(counts[i])):
                 weights[i] += polya_gamma(rng, offset[i] + eta[i])
             z[i] = counts[i] * (y[i] - 0.5) / max(weights[i], 1e-300) - offset[i]
+        elif target.family == HINGE:  # Polson and Scott (2011)
+            side = 2 * y[i] - 1
+            weights[i] = inverse_gaussian(rng, max(abs(1 - side * (offset[i] + eta[i])), 1e-8), 1.0)
+            z[i] = side * (1 + 1 / weights[i]) - offset[i]
         else:
             side = 2 * y[i] - 1
             weights[i], z[i] = 1.0, eta[i] + side * normal_above(rng, -side * (offset[i] + eta[i]))

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from hsstan.arrays import Bools, Floats, Ints
 from hsstan.priors.tables import Table
 
-GAUSSIAN, STUDENT_T, QUANTILE, LOGIT, PROBIT = range(5)  # those before LOGIT have a sigma
+GAUSSIAN, STUDENT_T, QUANTILE, LOGIT, PROBIT, HINGE = range(6)  # those before LOGIT have a sigma
 FAMILY_CODES = {
     "gaussian": GAUSSIAN,
     "student_t": STUDENT_T,
@@ -16,6 +16,7 @@ FAMILY_CODES = {
     "bernoulli": LOGIT,
     "binomial": LOGIT,
     "bernoulli_probit": PROBIT,
+    "hinge": HINGE,
 }
 TAU, SLAB, SIGMA, NU = range(4)  # positions in Chain.log_scales. The last is log(nu - 1).
 SCALES = 4

@@ -1,0 +1,252 @@
+"""What every variational network does: train, predict, report and save."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass, field, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+
+from hsstan.arrays import Floats, Ints, spaced
+from hsstan.deep import prediction, pruning, report
+from hsstan.deep.data import Inputs, Outcome, level_codes
+from hsstan.deep.fitted import Fitted
+from hsstan.deep.layers import Layer
+from hsstan.deep.likelihoods import Likelihood
+from hsstan.deep.network import Network, Rows
+from hsstan.deep.prediction import Drawn
+from hsstan.deep.training import Schedule, train
+from hsstan.deep.usage import with_usage
+from hsstan.design.columns import to_labels
+from hsstan.design.matrix import matrix_design
+from hsstan.design.response import one_per_row
+from hsstan.errors import (
+    ConvergenceWarning,
+    InputError,
+    check_between,
+    check_choice,
+    check_count,
+    check_flag,
+    check_positive,
+    warn,
+)
+from hsstan.families import Family
+from hsstan.machine import require_memory
+from hsstan.models.options import checked_seed
+from hsstan.progress import Progress
+from hsstan.results.files import Stored
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_LAYERS, MOST_MEMBERS = 20, 100
+_MEASURED_ROWS = 2000
+
+
+def check_sizes(name: str, sizes: Any, least: int) -> tuple[int, ...]:
+    if not isinstance(sizes, list | tuple) or not least <= len(sizes) <= MOST_LAYERS:
+        raise InputError(f"{name}={sizes!r}: give {least} to {MOST_LAYERS} sizes in a tuple, such as (50,).")
+    for size in sizes:
+        check_count(f"An entry of {name}", size, 1)
+    return tuple(map(int, sizes))
+
+
+@dataclass(repr=False, eq=False)
+class Estimator(ABC):
+    hidden: Sequence[int] = (50,)
+    _: KW_ONLY
+    family: Family | str | None = None
+    members: int = 1
+    temperature: float = 1.0
+    learning_rate: float = 0.015
+    batch_size: int = 32
+    max_steps: int = 50_000
+    tolerance: float = 0.01
+    standardize: bool = True
+    seed: int | None = None
+    progress: bool = True
+    _fitted: Fitted | None = field(default=None, init=False)
+    _prunes: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        self.hidden = check_sizes("hidden", self.hidden, 1)
+        for name in ("members", "batch_size", "max_steps"):
+            check_count(name, getattr(self, name), 1)
+            setattr(self, name, int(getattr(self, name)))
+        for name, low, high in (("members", 1, MOST_MEMBERS), ("temperature", 1e-6, 1), ("learning_rate", 1e-6, 1)):
+            check_between(name, getattr(self, name), low, high)
+        check_positive("tolerance", self.tolerance)
+        for name in ("standardize", "progress"):
+            check_flag(name, getattr(self, name))
+        self.seed = None if self.seed is None else checked_seed(self.seed)
+
+    @abstractmethod
+    def _layers(self) -> tuple[Layer, ...]:
+        """The last is the output layer."""
+
+    @abstractmethod
+    def _describe_priors(self) -> str: ...
+
+    def _widths(self) -> Sequence[int]:
+        return self.hidden
+
+    def _image(self) -> tuple[int, ...]:
+        return ()
+
+    def _network(self, family: Family) -> Network:
+        return Network(self._layers(), Likelihood(family.likelihood, getattr(family, "q", 0.5)), self._image())
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """``X`` is an array or a table, and ``y`` has a value for each row."""
+        return self._keep(self._train(X, y, self.family))
+
+    def _train(self, X: Any, y: Any, family: Family | str | None, groups: Any = None) -> Fitted:
+        self.__post_init__()  # options may have been set since
+        design, seed = matrix_design(X, y, (), None, "error"), checked_seed(self.seed)
+        outcome, response = Outcome.of(design, family)
+        inputs = Inputs.of(design, X, standardize=self.standardize, image=bool(self._image()))
+        network, values = self._network(outcome.family), inputs.apply(X)[0]
+        subjects = (
+            ()
+            if groups is None
+            else to_labels(one_per_row(groups, "groups", design.index, aligned=False), "groups").levels
+        )
+        if subjects and outcome.family.predictors:
+            raise InputError("Group effects need a response of numbers or of two classes. Leave out groups.")
+        codes = _subject_codes(groups, subjects, X, design.index)
+        widths = (*self._widths(), outcome.family.n_predictors)
+        sizes = network.sizes(max(len(inputs.columns), values.shape[1]), widths)
+        needed = 100.0 * self.members * (sum(sizes) + len(subjects) * widths[-2]) + 4e4 * sum(widths)
+        require_memory(
+            needed + 100.0 * min(self.batch_size, len(values)) * sum(widths),
+            f"A network of {sum(sizes):,} weights",
+            "Use smaller layers.",
+        )
+        rng, location = np.random.default_rng(seed), outcome.family.location(response, design.offset, design.weights)
+        params = pruning.stacked(
+            [network.start(rng, values.shape[1], widths, location, len(subjects)) for _ in range(self.members)]
+        )
+        rows, key = (
+            Rows(jnp.asarray(values, float), jnp.asarray(response, float), jnp.asarray(codes)),
+            jax.random.key(rng.integers(2**31)),
+        )
+        schedule = Schedule(**{own.name: getattr(self, own.name) for own in fields(Schedule)})
+        params, history, levelled = train(network, params, rows, schedule, key, Progress(self.progress))
+        some = Rows(*(own[spaced(len(values), _MEASURED_ROWS)] for own in jax.device_get(rows)))
+        params = with_usage(network, outcome.family, jax.device_get(params), some, rng)
+        counts, losses = pruning.ladder(network, params, some) if self._prunes else (np.empty((0, 0), int), np.empty(0))
+        return Fitted(
+            inputs, outcome, params, history, counts, losses, levelled, seed, len(values), subjects, tuple(sizes)
+        )
+
+    def _keep(self, fitted: Fitted) -> Self:
+        self._fitted = fitted
+        if not fitted.converged:
+            warn([self.verdict()], ConvergenceWarning)
+        return self
+
+    @property
+    def _trained(self) -> Fitted:
+        if self._fitted is None:
+            raise InputError(f"This {type(self).__name__} has not been trained. Call fit(X, y) first.")
+        return self._fitted
+
+    @property
+    def converged(self) -> bool:
+        """Whether the objective levelled off before ``max_steps``."""
+        return self._trained.converged
+
+    def verdict(self) -> str:
+        """That, in plain words."""
+        return report.verdict(self._trained)
+
+    @property
+    def history(self) -> pd.Series:
+        """The objective for each row, less constants, by training step."""
+        return report.history(self._trained)
+
+    @property
+    def relevance(self) -> pd.Series:
+        """By input: the rms change in the linear predictor, to first order, if it is held at its mean."""
+        return report.relevance(self._trained)
+
+    @property
+    def n_weights(self) -> int:
+        """With the biases, over all members."""
+        return len(self._trained.params["location"]) * sum(pruning.count_weights(self._trained.params))
+
+    def summary(self) -> pd.DataFrame:
+        """Each input's ``relevance``, from the highest down."""
+        return self.relevance.sort_values(ascending=False, kind="stable").to_frame()
+
+    def predict(self, X: Any, kind: str = "mean", *, level: float = 0.9) -> pd.DataFrame:
+        """``mean``, ``lower`` and ``upper``, or each class's probability. ``kind="response"`` includes the noise."""
+        return self._predict(X, kind, level, None)
+
+    def log_predictive(self, X: Any, y: Any) -> pd.Series:
+        """The log predictive density of each row's response, in its own units."""
+        return self._log_predictive(X, y, None)
+
+    def _predict(self, X: Any, kind: str, level: float, groups: Any) -> pd.DataFrame:
+        draws, index = self._draws(X, groups)
+        return prediction.table(self._trained.outcome.family, draws, index, kind, level, self._trained.seed)
+
+    def _log_predictive(self, X: Any, y: Any, groups: Any) -> pd.Series:
+        (draws, index), outcome = self._draws(X, groups), self._trained.outcome
+        values = outcome.encode(y, index, aligned=isinstance(X, pd.DataFrame))
+        return pd.Series(prediction.log_densities(outcome.family, draws, values), index, name="log_predictive")
+
+    def _draws(self, X: Any, groups: Any) -> tuple[Iterator[Drawn], pd.Index]:
+        (values, index), outcome = self._trained.inputs.apply(X), self._trained.outcome
+        classes = slice(None) if outcome.family.predictors else 0
+        draws = self._standardised_draws(values, _subject_codes(groups, self._trained.subjects, X, index))
+        return (
+            Drawn(rows, outcome.centre + outcome.scale * eta[..., classes], {"sigma": outcome.scale * own["sigma"]})
+            for rows, eta, own in draws
+        ), index
+
+    def _standardised_draws(self, X: Floats, subjects: Ints) -> Iterator[Drawn]:
+        own = self._trained
+        return prediction.variational_draws(self._network(own.outcome.family), own.params, X, subjects, own.seed)
+
+    def plot(self, kind: str = "units", *, top: int = 20, ax: "Axes | None" = None) -> "Axes":
+        """The effects of the hidden ``"units"``, the ``top`` inputs' ``"relevance"``, or the ``"training"`` curve."""
+        from hsstan.plots import networks
+
+        check_choice("kind", kind, ("units", "relevance", "training"))
+        check_count("top", top, 1)
+        if kind == "units":
+            return networks.plot_units([own["effect"] for own in self._trained.params["layers"][1:]], ax)
+        if kind == "training":
+            return networks.plot_training(self.history, ax)
+        return networks.plot_relevance(self.summary()["relevance"][:top], ax)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one netCDF file that :func:`hsstan.load` opens. It holds no training rows."""
+        options = {own.name: getattr(self, own.name) for own in fields(self) if own.init and own.name != "family"}
+        self._trained.write(Path(path).expanduser().resolve(), type(self).__name__, options)
+
+    @classmethod
+    def from_stored(cls, stored: Stored) -> Self:
+        found = cls(**stored.model["options"])
+        found._fitted = Fitted.read(stored)
+        found.family = found._fitted.outcome.family
+        return found
+
+    def __repr__(self) -> str:
+        if self._fitted is None:
+            return f"{type(self).__name__}(hidden={self.hidden}), not yet trained"
+        return report.account(self._fitted, type(self).__name__, self._describe_priors(), self.verdict()).as_text()
+
+
+def _subject_codes(groups: Any, subjects: tuple[str, ...], X: Any, index: pd.Index) -> Ints:
+    if groups is None:
+        return np.full(len(index), -1)
+    if not subjects:
+        raise InputError("This network has no group effects. Give groups= to fit, with a label for each row.")
+    return level_codes(one_per_row(groups, "groups", index, aligned=isinstance(X, pd.DataFrame)), subjects, "groups")[0]

@@ -1,0 +1,93 @@
+"""A network whose top layer is sampled by data augmentation (Wang, Polson and Sokolov 2023)."""
+
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, Self
+
+import jax.numpy as jnp
+import numpy as np
+
+from hsstan.api.regression import fit_matrix
+from hsstan.arrays import Floats, Ints, blocks, spaced
+from hsstan.deep import pruning
+from hsstan.deep.fitted import Fitted
+from hsstan.deep.horseshoe import HorseshoeNetwork
+from hsstan.deep.noise import Noise
+from hsstan.deep.prediction import Drawn
+from hsstan.design.scaling import is_constant
+from hsstan.errors import ConvergenceWarning, InputError, check_choice, collected_warnings
+from hsstan.families import Bernoulli, Family, Quantile
+from hsstan.families.hinge import Hinge
+from hsstan.results.files import Stored
+
+_MOST_DRAWS = 2000
+
+
+@dataclass(repr=False, eq=False)
+class SampledTopNetwork(HorseshoeNetwork):
+    """A :class:`HorseshoeNetwork` learns the features. A horseshoe regression on them is then sampled by Gibbs.
+
+    ``loss`` is ``"logistic"`` or ``"hinge"`` for two classes, of which ``event`` may name one, or ``"check"`` for the
+    ``quantile`` of a number. The features are held fixed, so intervals leave out the doubt about them.
+    """
+
+    _: KW_ONLY
+    loss: str = "logistic"
+    quantile: float = 0.5
+    event: str | None = None
+    members: int = 1
+    temperature: float = 1.0
+    _allowance = 0.003
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("loss", self.loss, ("logistic", "hinge", "check"))
+        self._family()
+        if self.members != 1 or self.family is not None:
+            raise InputError("A sampled top layer has one member, and its loss is its family. Leave those out.")
+
+    def _family(self) -> Family:
+        if self.loss == "check":
+            return Quantile(self.quantile)
+        return (Hinge if self.loss == "hinge" else Bernoulli)(event=self.event)
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """``X`` is an array or a table, and ``y`` has a value for each row."""
+        fitted = self._pruned(self._train(X, y, self._family()), None)
+        (values, index), outcome = fitted.inputs.apply(X), fitted.outcome
+        features, response = self._features(fitted, values), outcome.encode(y, index, aligned=False)
+        varies = ~is_constant(features, np.dtype(np.float32))
+        if not varies.any():
+            raise InputError("The network found nothing in X that predicts y. Give more rows, or a lower temperature.")
+        family = replace(outcome.family, event=1) if isinstance(outcome.family, Bernoulli) else outcome.family
+        with collected_warnings() as notices:  # of the features, which are not the user's to mend
+            top = fit_matrix(
+                features[:, varies], (response - outcome.centre) / outcome.scale, family=family, method="gibbs",
+                seed=fitted.seed, progress=self.progress,
+            )._record  # fmt: skip
+        some = spaced(top.n_draws, _MOST_DRAWS)
+        draws = {name: top.parameters.get(name, np.ones(top.n_draws))[None, some] for name in ("intercept", "sigma")}
+        draws["beta"] = np.zeros((1, len(some), len(varies)))
+        draws["beta"][..., varies] = top.parameters["beta"][some]
+        mixed = not any(category is ConvergenceWarning for _, category in notices)
+        return self._keep(replace(fitted, params=fitted.params | {"top": draws}, converged=fitted.converged and mixed))
+
+    def _features(self, fitted: Fitted, X: Floats) -> Floats:
+        network, params = self._network(fitted.outcome.family), pruning.member(fitted.params, 0)
+        return np.asarray(network.activations(params, jnp.asarray(X), Noise())[-1]).astype(float)
+
+    def _standardised_draws(self, X: Floats, subjects: Ints) -> Iterator[Drawn]:
+        top, features = pruning.member(self._trained.params["top"], 0), self._features(self._trained, X)
+        for rows in blocks(len(X), len(top["beta"])):
+            yield Drawn(rows, (top["beta"] @ features[rows].T + top["intercept"][:, None])[..., None], top)
+
+    def _describe_priors(self) -> str:
+        return f"{super()._describe_priors()}; the top layer is sampled, under a regularized horseshoe"
+
+    @classmethod
+    def from_stored(cls, stored: Stored) -> Self:
+        found = super().from_stored(stored)
+        found.family, outcome = None, found._trained.outcome
+        if found.loss == "hinge":
+            found._fitted = replace(found._trained, outcome=replace(outcome, family=Hinge(event=outcome.classes[1])))
+        return found

@@ -1,0 +1,34 @@
+"""Figures of a trained network."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from hsstan.arrays import Floats
+from hsstan.plots.canvas import canvas, literal
+
+
+def plot_units(effects: list[Floats], ax: Axes | None) -> Axes:
+    """Each hidden layer has a row for each member."""
+    ax = canvas(ax)
+    for depth, layer in enumerate(effects):
+        ranked = np.sort(layer, axis=1)[:, ::-1].clip(1e-8)
+        lines = ax.plot(1 + np.arange(ranked.shape[1]), ranked.T, ".-", color=f"C{depth}", linewidth=0.8, markersize=4)
+        lines[0].set_label(f"Layer {depth + 1}")
+    ax.set(yscale="log", xlabel="Hidden unit, by rank", ylabel="Effect on the standardised output")
+    ax.legend(frameon=False)
+    return ax
+
+
+def plot_relevance(relevance: pd.Series, ax: Axes | None) -> Axes:
+    ax = canvas(ax, 1.2 + 0.22 * len(relevance))
+    ax.barh(range(len(relevance)), relevance, tick_label=[literal(name) for name in relevance.index])
+    ax.set(xlabel="Relevance", ylim=(len(relevance) - 0.4, -0.6))
+    return ax
+
+
+def plot_training(history: pd.Series, ax: Axes | None) -> Axes:
+    ax = canvas(ax)
+    ax.plot(history)
+    ax.set(xlabel="Step", ylabel="Objective for each row")
+    return ax
