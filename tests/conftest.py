@@ -1,3 +1,5 @@
+import os
+
 import matplotlib
 import matplotlib.pyplot as plt
 import numpy as np
@@ -7,6 +9,9 @@ from threadpoolctl import threadpool_limits
 from tests import support
 
 matplotlib.use("agg")
+# Compiling is most of the time that JAX's tests take.
+os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(support.ROOT / ".pytest_cache" / "jax"))
+os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 
 
 @pytest.fixture(scope="session", autouse=True)
