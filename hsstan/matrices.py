@@ -1,4 +1,4 @@
-"""The two kinds of design matrix, and the few products that need code for each."""
+"""The kinds of design matrix, and the few products that need code for each."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -31,7 +31,29 @@ class CentredSparse:
         return left @ self.values - left.sum(axis=-1, keepdims=True) * self.centre
 
 
-Centred = Floats | CentredSparse
+@dataclass(frozen=True)
+class Rescaled:
+    """``(values - centre) / scale``, formed a few rows at a time. ``values`` may be in single precision."""
+
+    values: np.ndarray
+    centre: Floats
+    scale: Floats
+
+    __array_ufunc__ = None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape
+
+    def __getitem__(self, cells: slice | tuple[slice, Bools | Ints]) -> Floats:
+        columns = cells[1] if isinstance(cells, tuple) else slice(None)
+        return (self.values[cells] - self.centre[columns]) / self.scale[columns]
+
+    def __rmatmul__(self, left: Floats) -> Floats:
+        return sum(left[..., part] @ self[part] for part in blocks(*self.shape))  # type: ignore[return-value]
+
+
+Centred = Floats | CentredSparse  # A Rescaled stands in for the first on a device, and in the checks before that.
 
 
 def stored_count(X: Centred) -> int:
@@ -71,6 +93,8 @@ def column_squares(X: Centred, weights: Floats | None = None) -> Floats:
     weights = np.ones(X.shape[0]) if weights is None else weights
     if isinstance(X, CentredSparse):
         return weights @ X.values.power(2) - X.centre * (2 * weights @ X.values - weights.sum() * X.centre)
+    if isinstance(X, Rescaled):
+        return sum(column_squares(X[part], weights[part]) for part in blocks(*X.shape))
     return np.einsum("i,ij,ij->j", weights, X, X)
 
 

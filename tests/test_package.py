@@ -30,6 +30,7 @@ def test_the_wheel_fits_outside_the_checkout(tmp_path):
 
 SLOW = (
     "change_points",
+    "large_probit",
     "many_tasks",
     "model_search",
     "moving_inflation",

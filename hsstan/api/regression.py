@@ -1,5 +1,6 @@
 """Horseshoe regression: ``fit`` and ``fit_matrix``."""
 
+import functools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -14,6 +15,7 @@ from hsstan.engines.venue import Share
 from hsstan.errors import InputError
 from hsstan.families import Family
 from hsstan.families.response import SEVERAL
+from hsstan.models.device import fit_on_device
 from hsstan.models.options import Options, RunDir
 from hsstan.models.regression import fit_design
 from hsstan.models.responses import fit_responses
@@ -142,6 +144,7 @@ def fit_matrix(
     weights: Any = None,
     run_dir: RunDir = None,
     executor: Executor | None = None,
+    device: str | None = None,
 ) -> Fit:
     """:func:`fit` for arrays, with the same options.
 
@@ -157,6 +160,10 @@ def fit_matrix(
         Lists of such columns. Those of one list are shrunk together.
     names
         Labels for the columns of an array. By default x0, x1, ...
+    device
+        ``"gpu"`` samples a horseshoe probit regression in JAX, with all its state on the GPU, and ``"cpu"`` runs the
+        same code on the CPU. It suits very many rows. A float32 ``X`` is not copied: the fit refers to it.
     """
     options = Options.of(locals())
-    return Fit(fit_design(matrix_design(X, y, free, names, missing, weights, grouped), options))
+    design = functools.partial(matrix_design, X, y, free, names, missing, weights, grouped, lean=device is not None)
+    return Fit(fit_design(design(), options) if device is None else fit_on_device(design, options, device))

@@ -104,14 +104,18 @@ def _moving(formula: Formula, recipe: Recipe) -> tuple[bool, ...]:
     return tuple(term in formula.moving for term in (frozenset(), *terms))
 
 
-def build_numeric_design(recipe: Selection, X: Numeric, outcome: Formula, table: pd.DataFrame, missing: str) -> Design:
+def build_numeric_design(
+    recipe: Selection, X: Numeric, outcome: Formula, table: pd.DataFrame, missing: str, *, lean: bool = False
+) -> Design:
     """``outcome`` has no terms, and ``table`` holds its response and weights."""
     columns = Columns(table, outcome.columns())
     complete = recipe.complete_rows(X, missing, 2, {name: columns.missing(name) for name in outcome.columns()})
     response, weights, used = _outcome(outcome, table, complete)
-    recipe, left_out = without_constants(recipe, is_constant(recipe.matrix(X, used), X.dtype), {})
+    recipe, left_out = without_constants(recipe, is_constant(recipe.matrix(X, used, lean=lean), X.dtype), {})
     offset, index, n_dropped = np.zeros(len(weights)), table.index[used], int((~complete).sum())
-    return Design(recipe, lambda: recipe.matrix(X, used), offset, response, weights, index, n_dropped, left_out)
+    return Design(
+        recipe, lambda: recipe.matrix(X, used, lean=lean), offset, response, weights, index, n_dropped, left_out
+    )
 
 
 def replay(

@@ -48,7 +48,10 @@ def matrix_design(
     missing: str,
     weights: Any = None,
     grouped: Iterable[Iterable[int | str]] | None = None,
+    *,
+    lean: bool = False,
 ) -> Design:
+    """``lean`` is for ``Selection.matrix``."""
     if names is not None and not is_matrix(X):
         raise InputError("names is for arrays. Rename the table's own columns instead.")
     names = None if names is None else list(names)
@@ -67,7 +70,7 @@ def matrix_design(
         position = {name: j for j, name in enumerate(columns)} if unshrunk or bundles else {}
         free_columns, *together = (tuple(sorted(position[name] for name in names)) for names in (unshrunk, *bundles))
         design = build_numeric_design(
-            Selection(columns, free_columns, (), tuple(together)), numeric, outcome, own, missing
+            Selection(columns, free_columns, (), tuple(together)), numeric, outcome, own, missing, lean=lean
         )
     else:
         bundle = {name: str(number) for number, names in enumerate(bundles) for name in names}

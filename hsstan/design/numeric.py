@@ -74,15 +74,19 @@ class Selection:
             incomplete, named = incomplete | rows, named | ({name: int(rows.sum())} if rows.any() else {})
         return keep_rows(~incomplete, named, missing, least)
 
-    def matrix(self, X: Numeric, rows: Bools) -> Matrix:
-        """A copy in double precision."""
+    def matrix(self, X: Numeric, rows: Bools, *, lean: bool = False) -> Matrix:
+        """A copy in double precision. A ``lean`` one keeps single precision, and is ``X`` itself where that will do."""
         kept, positions = self.kept, np.flatnonzero(rows)
         if isinstance(X, sparse.csc_array):
             values: Matrix = sparse.csc_array(X[:, kept] if rows.all() else X[:, kept][positions], dtype=float)
+        elif lean and X.dtype in (np.float32, float) and X.flags.c_contiguous and X.size == len(positions) * len(kept):
+            values = X.view()
+            values.flags.writeable = False
         else:
+            dtype = np.dtype(np.float32 if lean and np.can_cast(X.dtype, np.float32) else float)
             job = f"A design of {len(positions):,} rows and {len(kept):,} columns"
-            require_memory(8.0 * len(positions) * len(kept) + X.nbytes, job, "Use fewer rows or columns.")
-            values = dense = np.empty((len(positions), len(kept)), order="F")
+            require_memory(dtype.itemsize * len(positions) * len(kept) + X.nbytes, job, "Use fewer rows or columns.")
+            values = dense = np.empty((len(positions), len(kept)), dtype, order="C" if lean else "F")
             for part in blocks(len(positions), X.shape[1]):
                 dense[part] = X[positions[part]].take(kept, axis=1)
         for column, count in _count_where(values, np.arange(len(kept)), np.isinf)[1].items():

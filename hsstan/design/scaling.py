@@ -1,6 +1,6 @@
 """Standardise columns, so that no answer depends on their units."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -8,13 +8,13 @@ from scipy import sparse
 
 from hsstan.arrays import Bools, Floats, blocks
 from hsstan.errors import InputError
-from hsstan.matrices import Centred, CentredSparse, Matrix, column_range
+from hsstan.matrices import Centred, CentredSparse, Matrix, Rescaled, column_range
 
 
 def is_constant(values: Matrix, stored_as: np.dtype[Any] | None = None) -> Bools:
     """Whether each column varies by no more than the rounding error of the type that it came in."""
     tolerance = 5e-7 if stored_as is not None and stored_as.kind == "f" and stored_as.itemsize == 4 else 1e-14
-    low, high = column_range(values)
+    low, high = (np.asarray(end, float) for end in column_range(values))
     with np.errstate(over="ignore", invalid="ignore"):
         return np.isfinite(high - low) & (high - low <= tolerance * np.maximum(-low, high))
 
@@ -33,7 +33,7 @@ class Scaling:
 
         A row counts as often as its weight.
         """
-        low, high = column_range(X)
+        low, high = (np.asarray(end, float) for end in column_range(X))
         if max(-low.min(initial=0), high.max(initial=0)) > 1e300:
             raise InputError("The data have values beyond 1e300, which cannot be standardised. Rescale or remove them.")
         # Squares of the raw values could overflow, so the moments are those of values from 0 to 1.
@@ -41,6 +41,11 @@ class Scaling:
         mean, sd, two_valued = moments(X, weights, low, gap)  # type: ignore[arg-type]
         scale = np.where(two_valued, 0.5, sd) * gap if standardize else np.ones_like(gap)
         return cls(low + mean * gap, scale, sd * gap)
+
+    def viewing(self, X: np.ndarray) -> tuple[Self, Rescaled]:
+        """Leaves ``X`` as it is. The centres are rounded to its precision, so that a device subtracts the same ones."""
+        own = replace(self, centre=self.centre.astype(X.dtype).astype(float))
+        return own, Rescaled(X, own.centre, own.scale)
 
     def apply_in_place(self, X: Matrix, weights: Floats) -> Centred:
         if not isinstance(X, sparse.csc_array):

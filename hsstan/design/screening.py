@@ -12,7 +12,16 @@ from hsstan.design.grouping import Grouping
 from hsstan.design.recipe import Recipe
 from hsstan.design.syntax import label
 from hsstan.errors import listing, quoted
-from hsstan.matrices import Centred, CentredSparse, column_range, column_squares, dense_columns, row_blocks, triangle
+from hsstan.matrices import (
+    Centred,
+    CentredSparse,
+    Rescaled,
+    column_range,
+    column_squares,
+    dense_columns,
+    row_blocks,
+    triangle,
+)
 
 _LEAK = 1e-6  # 1 - R^2
 _OUTLIER = 8.0  # residual sds
@@ -58,7 +67,8 @@ def separating_columns(X: Centred, y: Floats, labels: Sequence[str], response: s
     def range_within(rows: Bools) -> tuple[Floats, Floats]:
         if isinstance(X, CentredSparse):
             return column_range(X.values[rows])
-        return X.min(axis=0, where=rows[:, None], initial=np.inf), X.max(axis=0, where=rows[:, None], initial=-np.inf)
+        values, where = X.values if isinstance(X, Rescaled) else X, rows[:, None]
+        return values.min(axis=0, where=where, initial=np.inf), values.max(axis=0, where=where, initial=-np.inf)
 
     (event_low, event_high), (other_low, other_high) = range_within(y == 1), range_within(y != 1)
     separating = np.flatnonzero((event_low > other_high) | (event_high < other_low)).tolist()

@@ -23,6 +23,11 @@ class Judged(Protocol):
 Result = TypeVar("Result", bound=Judged)
 A = TypeVar("A")
 T = TypeVar("T")
+Outcome = TypeVar("Outcome", covariant=True)
+
+
+class Runnable(Protocol[Outcome]):
+    def run(self, plan: Plan, venue: Venue) -> Outcome: ...
 
 
 def carry_out(job: Job[Result], plan: Plan, options: Options) -> Result:
@@ -34,7 +39,7 @@ def carry_out(job: Job[Result], plan: Plan, options: Options) -> Result:
     return result
 
 
-def run_job(job: Job[Result], plan: Plan, venue: Venue) -> Result:
+def run_job(job: Runnable[Result], plan: Plan, venue: Venue) -> Result:
     with one_blas_thread():
         result = job.run(plan, venue)
     if not result.diagnostics.converged:

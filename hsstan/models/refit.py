@@ -48,7 +48,7 @@ def reduced(model: Model, data: Data) -> Reduced:
         groupings.append(replace(grouping, levels=tuple(grouping.levels[code] for code in present)))
         groups.append(GroupRows(rows.Z, codes))
     own, columns = replace(model, recipe=recipe, groupings=tuple(groupings)), recipe.kept
-    rows_left = replace(data.data, X=data.X[:, columns], groups=tuple(groups))
+    rows_left = replace(data.data, X=data.X[:, columns].astype(float, copy=False), groups=tuple(groups))
     return Reduced(own, *standardise(own, rows_left, int((~free).sum()), spline_scales(model)[columns]), columns)
 
 

@@ -1,5 +1,7 @@
 """The default model: from a model and its rows to the standardised problem that engines take."""
 
+from typing import cast
+
 import numpy as np
 
 from hsstan.arrays import Floats, Ints
@@ -9,6 +11,7 @@ from hsstan.design.scaling import Scaling, is_constant
 from hsstan.engines.problem import Group, Problem
 from hsstan.errors import InputError, NoNoiseError, quoted
 from hsstan.families import Bernoulli
+from hsstan.matrices import Centred
 from hsstan.models.smooths import spline_scales, with_spline_scales
 from hsstan.models.units import Units
 from hsstan.priors import RegularizedHorseshoe
@@ -18,9 +21,12 @@ _EXACT = 1e-7  # residual sd over the response's sd: the rounding of single prec
 
 
 def standardise(
-    model: Model, data: Data, n_shrunk: int | None = None, splines: Floats | None = None
+    model: Model, data: Data, n_shrunk: int | None = None, splines: Floats | None = None, *, overwrite: bool = True
 ) -> tuple[Problem, Units]:
-    """``data.X`` is overwritten. ``n_shrunk`` and ``splines`` are the whole model's, where this is a part of it."""
+    """``n_shrunk`` and ``splines`` are the whole model's, where this is a part of it.
+
+    ``data.X`` is overwritten; or else the problem has a view of it, which only a device can sample.
+    """
     family, weights, free = model.family, data.weights, model.recipe.free()
     columns = Scaling.of(data.X, weights, standardize=model.standardize)
     columns = with_spline_scales(columns, model, spline_scales(model) if splines is None else splines)
@@ -38,7 +44,11 @@ def standardise(
     )
     among_shrunk, location = np.cumsum(~free) - 1, np.atleast_1d(family.location(y, offset, weights))
     bundles = tuple(among_shrunk[bundle] for bundle in model.recipe.bundles())
-    centred, base = columns.apply_in_place(data.X, weights), model.base_priors
+    if overwrite:
+        centred = columns.apply_in_place(data.X, weights)
+    else:
+        columns, centred = cast(tuple[Scaling, Centred], columns.viewing(np.asarray(data.X)))
+    base = model.base_priors
     problem = Problem(centred, free, y, offset, weights, family, prior, base, global_scale, location, groups, bundles)
     return problem, Units(family, columns, y_centre, y_scale, tuple(zip(model.groupings, changes, strict=True)))
 
