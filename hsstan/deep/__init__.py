@@ -6,15 +6,16 @@ from hsstan.errors import needs_extra
 from hsstan.results.files import Stored
 
 with needs_extra("deep", "hsstan.deep", "JAX and optax"):
+    from hsstan.deep.belief import SigmoidBeliefNetwork
     from hsstan.deep.compression import CompressedNetwork
     from hsstan.deep.glm import DeepGLM
     from hsstan.deep.horseshoe import HorseshoeNetwork
     from hsstan.deep.top import SampledTopNetwork
 
-__all__ = ["CompressedNetwork", "DeepGLM", "HorseshoeNetwork", "SampledTopNetwork"]
+__all__ = ["CompressedNetwork", "DeepGLM", "HorseshoeNetwork", "SampledTopNetwork", "SigmoidBeliefNetwork"]
 
 
 def from_stored(stored: Stored) -> Any:
     """For :func:`hsstan.load`."""
     estimators = {name: globals()[name] for name in __all__}
-    return estimators[stored.model["estimator"]].from_stored(stored)
+    return estimators[stored.model.get("estimator", "SigmoidBeliefNetwork")].from_stored(stored)

@@ -40,6 +40,7 @@ from hsstan.machine import require_memory
 from hsstan.models.options import checked_seed
 from hsstan.progress import Progress
 from hsstan.results.files import Stored
+from hsstan.results.text import Account
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -49,6 +50,7 @@ _MEASURED_ROWS = 2000
 
 
 def check_sizes(name: str, sizes: Any, least: int) -> tuple[int, ...]:
+    sizes = (sizes,) if isinstance(sizes, int) else sizes
     if not isinstance(sizes, list | tuple) or not least <= len(sizes) <= MOST_LAYERS:
         raise InputError(f"{name}={sizes!r}: give {least} to {MOST_LAYERS} sizes in a tuple, such as (50,).")
     for size in sizes:
@@ -241,7 +243,13 @@ class Estimator(ABC):
     def __repr__(self) -> str:
         if self._fitted is None:
             return f"{type(self).__name__}(hidden={self.hidden}), not yet trained"
-        return report.account(self._fitted, type(self).__name__, self._describe_priors(), self.verdict()).as_text()
+        return self._account().as_text()
+
+    def _repr_html_(self) -> str | None:
+        return self._fitted and self._account().as_html()
+
+    def _account(self) -> Account:
+        return report.account(self._trained, type(self).__name__, self._describe_priors(), self.verdict())
 
 
 def _subject_codes(groups: Any, subjects: tuple[str, ...], X: Any, index: pd.Index) -> Ints:

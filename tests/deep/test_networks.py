@@ -96,7 +96,7 @@ def test_a_stored_network_still_opens():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: HorseshoeNetwork(50), r"such as \(50,\)"),
+        (lambda: HorseshoeNetwork(()), r"such as \(50,\)"),
         (lambda: HorseshoeNetwork((50, 0)), "entry of hidden"),
         (lambda: HorseshoeNetwork(posterior="full"), "'tied'"),
         (lambda: HorseshoeNetwork().predict(X), "has not been trained"),

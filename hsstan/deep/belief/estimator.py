@@ -71,7 +71,7 @@ class SigmoidBeliefNetwork:
         with one_blas_thread():
             self._fitted = train(data.values, data.columns, self._settings, self._progress)
         if not self.converged:
-            warn([unfinished(self._settings)], ConvergenceWarning)
+            warn([self.verdict()], ConvergenceWarning)
         return self
 
     @property
@@ -86,6 +86,10 @@ class SigmoidBeliefNetwork:
     def converged(self) -> bool:
         """Whether the bound levelled off within ``max_iterations``."""
         return self._record.stopped_early
+
+    def verdict(self) -> str:
+        """That, in plain words."""
+        return "Converged: the bound levelled off." if self.converged else unfinished(self._settings)
 
     @property
     def active_units(self) -> tuple[int, ...]:

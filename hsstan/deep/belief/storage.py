@@ -8,7 +8,6 @@ import xarray as xr
 
 from hsstan.deep.belief.layers import Layer
 from hsstan.deep.belief.record import BeliefRecord, Settings
-from hsstan.errors import InputError
 from hsstan.results.files import Stored, write_file
 
 KIND = "belief_network"
@@ -27,8 +26,6 @@ def write(record: BeliefRecord, path: Path) -> None:
 
 
 def from_file(stored: Stored) -> BeliefRecord:
-    if stored.kind != KIND:
-        raise InputError(f"The file holds a {stored.kind} model, not a belief network. Open it with hsstan.load")
     model = stored.model
     settings, layers = Settings(**model.pop("settings")), []
     for number in range(len(settings.hidden) + 1):
