@@ -18,6 +18,7 @@ from hsstan.arrays import Floats
 from hsstan.deep import CompressedNetwork, HorseshoeNetwork
 
 Row = dict[str, object]
+_STEPS = (500, 1000, 2000, 4000, 8000, 16_000, 32_000)
 
 
 def _tables(folder: Path | None) -> dict[str, Floats]:
@@ -103,21 +104,22 @@ def compression(_: Path | None) -> Iterator[Row]:
 
 
 def speed(folder: Path | None) -> Iterator[Row]:
-    """One network on one split. Each side's quickest run to the best test log likelihood that both reach, less 0.05."""
+    """On three splits: each side's quickest run to the best test log likelihood that both reach, less 0.05."""
     from benchmarks import numpyro_network
 
-    for name, table in _tables(folder).items():
-        (fitted, held), runs = _split(table, 0), {"hsstan": [], "NumPyro": []}
-        for steps in (1000, 2000, 4000, 8000, 16_000, 32_000):
+    for (name, table), split in itertools.product(_tables(folder).items(), range(3)):
+        (fitted, held), runs = _split(table, split), {"hsstan": [], "NumPyro": []}
+        jax.clear_caches()
+        cold, warm = (_scores(fitted, held, members=1, max_steps=250, seed=0)["CPU seconds"] for _ in range(2))
+        for steps in _STEPS:
+            found = _scores(fitted, held, members=1, max_steps=steps, seed=0)
+            runs["hsstan"].append((found["log likelihood"], cold - warm + found["CPU seconds"], found["CPU seconds"]))
+        for batch in (32, 128):
             jax.clear_caches()
-            cold, warm = (_scores(fitted, held, members=1, max_steps=steps, seed=0) for _ in range(2))
-            runs["hsstan"].append((warm["log likelihood"], cold["CPU seconds"], warm["CPU seconds"]))
-            for rate, batch in ((0.005, 128), (0.015, 128), (0.015, 32)):
-                jax.clear_caches()
-                fit, compiling, training = numpyro_network.train(
-                    fitted, held, steps, rate, batch, HorseshoeNetwork.temperature
-                )
-                runs["NumPyro"].append((fit, compiling + training, training))
+            trainer = numpyro_network.Trainer(fitted, held, batch, HorseshoeNetwork.temperature)
+            for steps, rate in itertools.product(_STEPS, (0.005, 0.015, 0.05)):
+                fit, seconds = trainer.train(steps, rate)
+                runs["NumPyro"].append((fit, trainer.compiling + seconds, seconds))
         tables = {who: pd.DataFrame(own, columns=["fit", "with compiling", "without"]) for who, own in runs.items()}
         target = min(own["fit"].max() for own in tables.values()) - 0.05
         for who, own in tables.items():

@@ -40,41 +40,43 @@ def _model(X: Any, y: Any, batch: int, temperature: float) -> None:
         numpyro.sample("y", dist.Normal(_output(own, X[rows]), own["sigma"]), obs=y[rows])
 
 
-def train(
-    fitted: Floats, held: Floats, steps: int, rate: float, batch: int, temperature: float
-) -> tuple[float, float, float]:
-    """The held-out log likelihood, and the CPU seconds of compiling and of training. The response comes first.
+class Trainer:
+    """It starts where hsstan does, clips its gradient, and lets its rate fall to zero in the same way."""
 
-    It starts where hsstan does, and its rate falls to zero in the same way.
-    """
-    centre, sd, rng, started = fitted.mean(axis=0), fitted.std(axis=0), np.random.default_rng(0), time.process_time()
-    fitted, held = (fitted - centre) / sd, (held - centre) / sd
-    first = {
-        "local": np.ones(WIDTH),
-        "shared": fitted.shape[1] ** -0.5,
-        "slab": 4.0,
-        "kappa": WIDTH**-0.5,
-        "sigma": 0.3,
-    }
-    first |= {"first": rng.normal(size=(fitted.shape[1], WIDTH)), "last": rng.normal(size=WIDTH + 1)}
-    guide = AutoNormal(_model, init_loc_fn=init_to_value(values=first), init_scale=0.02)
-    adam = optax.adam(lambda step: rate * jnp.minimum((steps - step) / (0.3 * steps), 1), b2=0.99)
-    data = {"X": jnp.asarray(fitted[:, 1:]), "y": jnp.asarray(fitted[:, 0]), "batch": batch, "temperature": temperature}
-    svi = SVI(_model, guide, adam, Trace_ELBO(), **data)
-    state = svi.init(jax.random.key(0))
-    run = (
-        jax.jit(lambda state: jax.lax.scan(lambda own, _: svi.update(own), state, length=steps)[0])
-        .lower(state)
-        .compile()
-    )
-    compiled = time.process_time()
-    state = jax.block_until_ready(run(state))
-    trained = time.process_time()
-    draws = guide.sample_posterior(jax.random.key(1), svi.get_params(state), sample_shape=(2000,))
-    means = jax.vmap(lambda own: _output(own, held[:, 1:]))({name: draws[name] for name in first})
-    logs = stats.norm.logpdf(held[:, 0], means, draws["sigma"][:, None])
-    return (
-        float(np.mean(special.logsumexp(logs, axis=0) - np.log(len(logs) * sd[0]))),
-        compiled - started,
-        trained - compiled,
-    )
+    def __init__(self, fitted: Floats, held: Floats, batch: int, temperature: float) -> None:
+        """The response is the first column."""
+        started, rng = time.process_time(), np.random.default_rng(0)
+        centre, self.sd = fitted.mean(axis=0), fitted.std(axis=0)
+        fitted, self.held, (n, rows) = (fitted - centre) / self.sd, (held - centre) / self.sd, fitted.shape
+        first = {"local": np.ones(WIDTH), "shared": rows**-0.5, "slab": 4.0, "kappa": WIDTH**-0.5, "sigma": 0.3}
+        first |= {"first": rng.normal(size=(rows, WIDTH)), "last": rng.normal(size=WIDTH + 1)}
+        self.guide = AutoNormal(_model, init_loc_fn=init_to_value(values=first), init_scale=0.02)
+        data = {"X": jnp.asarray(fitted[:, 1:]), "y": jnp.asarray(fitted[:, 0]), "batch": batch}
+
+        def svi(steps: Any, rate: Any) -> SVI:
+            adam = optax.adam(lambda step: rate * jnp.minimum((steps - step) / (0.3 * steps), 1), b2=0.99)
+            clipped = optax.chain(optax.clip_by_global_norm(10.0 * n), adam)
+            return SVI(_model, self.guide, clipped, Trace_ELBO(), **data, temperature=temperature)
+
+        initial = svi(1, 0.01)
+        state = initial.init(jax.random.key(0))
+
+        def run(steps: Any, rate: Any) -> Any:
+            own = svi(steps, rate)
+            own.constrain_fn = initial.constrain_fn
+            return own.get_params(jax.lax.fori_loop(0, steps, lambda _, state: own.update(state)[0], state))
+
+        self.run = jax.jit(run).lower(1, 0.01).compile()
+        self.compiling = time.process_time() - started
+
+    def train(self, steps: int, rate: float) -> tuple[float, float]:
+        """The held-out log likelihood, which is NaN if training overflowed, and the CPU seconds."""
+        started = time.process_time()
+        params = jax.block_until_ready(self.run(steps, rate))
+        seconds = time.process_time() - started
+        if not all(np.isfinite(own).all() for own in params.values()):
+            return np.nan, seconds
+        draws = self.guide.sample_posterior(jax.random.key(1), params, sample_shape=(2000,))
+        means = jax.vmap(lambda own: _output(own, self.held[:, 1:]))(draws)
+        logs = stats.norm.logpdf(self.held[:, 0], means, draws["sigma"][:, None])
+        return float(np.mean(special.logsumexp(logs, axis=0) - np.log(len(logs) * self.sd[0]))), seconds

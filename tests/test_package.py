@@ -30,10 +30,12 @@ def test_the_wheel_fits_outside_the_checkout(tmp_path):
 
 SLOW = (
     "change_points",
+    "compression",
     "large_probit",
     "many_tasks",
     "model_search",
     "moving_inflation",
+    "network_width",
     "on_a_cluster",
     "validated_panel",
     "wide_study",

@@ -88,7 +88,7 @@ class Network:
         return eta + jnp.sum(top * drawn[:, :-1], axis=1, keepdims=True) + drawn[:, -1:]
 
     def log_likelihood(self, params: Params, rows: Rows, noise: Noise) -> Array:
-        return self.likelihood(rows.y, self(params, rows.X, rows.subjects, noise), params["sigma"]).mean()
+        return self.likelihood(rows.y, self(params, rows.X, rows.subjects, noise), params["sigma"])
 
     def divergence(self, params: Params) -> Array:
         total = SIGMA.divergence(params["sigma"])

@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from scipy import special
 
 from hsstan.arrays import Floats, Ints
 from hsstan.deep.layers import Layer
@@ -34,16 +35,17 @@ def count_weights(params: Params) -> list[int]:
 def ladder(network: Network, params: Params, rows: Rows) -> tuple[Ints, Floats]:
     """Ever smaller numbers of inputs for the layers, and what each costs in log likelihood for a training row.
 
-    The members keep as many as the one that needs most, so that they still have one shape.
+    The members all keep as many, so that they still have one shape. The likelihood is that of their mixture.
     """
     members = [member(params, number) for number in range(len(params["location"]))]
     ranked = [[_rank(layer, own["noise"]) for layer in own["layers"]] for own in members]
-    steps = [np.max([[(lost > cut).sum() for _, lost in own] for own in ranked], axis=0).clip(1) for cut in _CUTS]
+    needed = np.array([[[(lost > cut).sum() for _, lost in own] for own in ranked] for cut in _CUTS])
+    steps = np.ceil(needed.mean(axis=1)).clip(1).astype(int)
     counts = np.unique([[len(order) for order, _ in ranked[0]], *steps], axis=0)[::-1]
     fits: list[float] = []
     for step in counts:
         masked = [_masked(network, own, _strongest(order, step)) for own, order in zip(members, ranked, strict=True)]
-        fits.append(float(np.mean([_central_fit(network, own, rows) for own in masked])))
+        fits.append(float(special.logsumexp([_central_fit(network, own, rows) for own in masked], axis=0).mean()))
         if fits[0] - fits[-1] > _RUINOUS:
             break
     return counts[: len(fits)], np.maximum.accumulate(fits[0] - np.array(fits))

@@ -89,7 +89,10 @@ def _steps(
         normals = jax.lax.dynamic_slice(pool, (offset,), (needed,))
 
         def loss(params: Params) -> tuple[Array, tuple[Array, Array]]:
-            fit, cost = network.log_likelihood(params, some, Noise(normals, batch)), network.divergence(params) / n
+            fit, cost = (
+                network.log_likelihood(params, some, Noise(normals, batch)).mean(),
+                network.divergence(params) / n,
+            )
             return weight * cost - fit, (fit, cost)
 
         gradient, parts = jax.grad(loss, has_aux=True)(params)

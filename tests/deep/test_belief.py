@@ -12,7 +12,6 @@ import hsstan
 from hsstan.deep.belief import SigmoidBeliefNetwork, gibbs, prediction, variational
 from hsstan.deep.belief.layers import Layer
 from hsstan.deep.belief.meanfield import infer
-from hsstan.results.files import read_file
 
 KNOWN = (Layer(np.array([[2, -1, 0], [1, 1, -0.5], [-2, 0.5, 0.5]])), Layer(np.array([[0.3], [-0.2]])))
 PLANTED = (Layer(np.column_stack([6 * np.eye(3).repeat(6, axis=0), np.full(18, -3)])), Layer(np.full((3, 1), -0.5)))
@@ -71,7 +70,7 @@ def test_a_reconstruction_mends_a_flipped_cell(fitted):
 
 def test_a_saved_network_is_the_same(fitted, tmp_path):
     fitted.save(tmp_path / "network.nc")
-    loaded, new = read_file(tmp_path / "network.nc", SigmoidBeliefNetwork.from_stored), planted_rows(5, 1)
+    loaded, new = hsstan.load(tmp_path / "network.nc"), planted_rows(5, 1)
     assert (str(loaded), loaded._repr_html_()) == (str(fitted), fitted._repr_html_())
     assert f"{fitted.active_units[0]} of 6 active" in str(loaded)
     for table in (lambda own: own.predict(new), lambda own: own.sample(5, seed=1), lambda own: own.weights):

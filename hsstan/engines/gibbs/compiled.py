@@ -45,6 +45,27 @@ def leaf(function: Function) -> Function:
     return cast(Function, numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False, **_OPTIONS)(function))
 
 
+class _SelfContained(numba.core.compiler.Compiler):  # type: ignore[misc]
+    """An entry calls its own copies of the kernels, as it does when it is read from the cache.
+
+    Otherwise a fresh one would call the originals, which round differently, and a seed's first fit would not repeat.
+    """
+
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        library = self.state.library = self.state.targetctx.codegen().create_library(function.__qualname__)
+        library.enable_object_caching()
+        optimise = library._optimize_final_module
+
+        def optimise_and_seal() -> None:
+            optimise()
+            for own in library._final_module.functions:
+                if own.linkage.name == "linkonce_odr":
+                    own.linkage = "internal"
+
+        library._optimize_final_module = optimise_and_seal
+        return super().compile_extra(function)
+
+
 def entry(function: Function) -> Function:
     """Compile for calls from Python, and keep the result.
 
@@ -52,6 +73,8 @@ def entry(function: Function) -> Function:
     """
     own, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_folder(Path(inspect.getfile(function)).parent))
     try:
-        return cast(Function, numba.njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+        return cast(
+            Function, numba.njit(cache=True, pipeline_class=_SelfContained, no_cfunc_wrapper=True, **_OPTIONS)(function)
+        )
     finally:
         numba.config.CACHE_DIR = own

@@ -1,5 +1,7 @@
 """Posteriors and moments that are known by quadrature or in closed form."""
 
+import os
+
 import arviz as az
 import numba
 import numpy as np
@@ -14,6 +16,7 @@ from hsstan.engines.gibbs.sweep import Trace, run_sweeps
 from hsstan.engines.gibbs.target import NO_SLAB, Chain
 from hsstan.engines.gibbs.tuning import initial_tuning
 from hsstan.engines.problem import Problem
+from tests.support import python
 
 X0, Y0 = np.array([[1, 0.5], [0, 1], [1, 1], [-1, 0.5]]), np.array([2, 0.3, 2.5, -1.8])
 SWEEPS = 100_000
@@ -101,3 +104,13 @@ def test_the_normal_tail(rng, cut):
     assert log_cdf == pytest.approx(special.log_ndtr(cut), abs=1e-7)
     if cut == 8:
         assert_means(draws[:, None], [8.121368])
+
+
+@pytest.mark.long
+def test_a_seed_repeats_whether_the_kernels_are_fresh_or_cached(tmp_path):
+    code = (
+        "import hsstan; data = hsstan.datasets.load('diabetes');"
+        "print(hsstan.fit('y ~ .', data, method='gibbs', draws=50, seed=1).summary()['mean'].tolist())"
+    )
+    fresh, cached = (python(code, env=os.environ | {"HSSTAN_CACHE": str(tmp_path)}) for _ in range(2))
+    assert fresh == cached
