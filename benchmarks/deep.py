@@ -13,12 +13,11 @@ import numpy as np
 import pandas as pd
 
 import hsstan
-from benchmarks.report import markdown
 from hsstan.arrays import Floats
 from hsstan.deep import CompressedNetwork, HorseshoeNetwork
 
 Row = dict[str, object]
-_STEPS = (500, 1000, 2000, 4000, 8000, 16_000, 32_000)
+_STEPS = (500, 1000, 2000, 4000, 8000, 16_000)
 
 
 def _tables(folder: Path | None) -> dict[str, Floats]:
@@ -42,6 +41,7 @@ def _scores(fitted: Floats, held: Floats, **options: Any) -> dict[str, float]:
         "log likelihood": network.log_predictive(held[:, 1:], y).mean(),
         "coverage": np.mean((found["lower"] < y) & (y < found["upper"])),
         "active units": network.active_units[0],
+        "temperature": network._trained.temperature,
         "CPU seconds": seconds,
     }
 
@@ -55,7 +55,7 @@ def accuracy(folder: Path | None) -> Iterator[Row]:
 
 
 def width(_: Path | None) -> Iterator[Row]:
-    """Test log likelihood on y = x^3 + normal(0, 3), with 100 rows: means of five data sets, with one member."""
+    """Mean test log likelihood of five fits to 100 rows of x^3 + normal(0, 3), of one member at temperature 1."""
     for options in ({}, {"posterior": "structured"}, {"posterior": "tied"}, {"prior": "gaussian"}):
         row: Row = {"options": options}
         for units in (10, 100, 1000):
@@ -63,7 +63,9 @@ def width(_: Path | None) -> Iterator[Row]:
             for seed in range(5):
                 x = (rng := np.random.default_rng(seed)).uniform(-4, 4, 500)
                 table = np.column_stack([rng.normal(x**3, 3), x])
-                found.append(_scores(table[:100], table[100:], hidden=(units,), members=1, seed=seed, **options))
+                found.append(
+                    _scores(table[:100], table[100:], hidden=(units,), members=1, temperature=1, seed=seed, **options)
+                )
             means = pd.DataFrame(found).mean()
             row[str(units)] = f"{means['log likelihood']:.2f} ({means['active units']:.0f} units)"
         yield row
@@ -92,7 +94,14 @@ def compression(_: Path | None) -> Iterator[Row]:
     X, y = (own[np.random.default_rng(0).permutation(5000)] for own in mnist_data())
     plain = MLPClassifier((300, 100), random_state=0).fit(X[:4000] / 255, y[:4000])
     yield {"network": "scikit-learn's 784-300-100-10", "accuracy": plain.score(X[4000:] / 255, y[4000:])}
-    lenet = {"channels": (20, 50), "hidden": (500,), "image": (28, 28), "batch_size": 32, "max_steps": 2000}
+    lenet = {
+        "channels": (20, 50),
+        "hidden": (500,),
+        "image": (28, 28),
+        "batch_size": 32,
+        "max_steps": 3000,
+        "temperature": 0.1,
+    }
     for options in ({}, {"prior": "jeffreys"}, lenet):
         start = time.process_time()
         network = CompressedNetwork(seed=0, progress=False, **options).fit(X[:4000], y[:4000])
@@ -110,13 +119,15 @@ def speed(folder: Path | None) -> Iterator[Row]:
     for (name, table), split in itertools.product(_tables(folder).items(), range(3)):
         (fitted, held), runs = _split(table, split), {"hsstan": [], "NumPyro": []}
         jax.clear_caches()
-        cold, warm = (_scores(fitted, held, members=1, max_steps=250, seed=0)["CPU seconds"] for _ in range(2))
+        cold, warm = (
+            _scores(fitted, held, members=1, temperature=1, max_steps=250, seed=0)["CPU seconds"] for _ in range(2)
+        )
         for steps in _STEPS:
-            found = _scores(fitted, held, members=1, max_steps=steps, seed=0)
+            found = _scores(fitted, held, members=1, temperature=1, max_steps=steps, seed=0)
             runs["hsstan"].append((found["log likelihood"], cold - warm + found["CPU seconds"], found["CPU seconds"]))
         for batch in (32, 128):
             jax.clear_caches()
-            trainer = numpyro_network.Trainer(fitted, held, batch, HorseshoeNetwork.temperature)
+            trainer = numpyro_network.Trainer(fitted, held, batch)
             for steps, rate in itertools.product(_STEPS, (0.005, 0.015, 0.05)):
                 fit, seconds = trainer.train(steps, rate)
                 runs["NumPyro"].append((fit, trainer.compiling + seconds, seconds))
@@ -141,4 +152,6 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", hsstan.ConvergenceWarning)  # some runs are cut short on purpose
     for part in map(parts.__getitem__, arguments.only):
-        print(part.__doc__, markdown(pd.DataFrame(part(arguments.data))), "", sep="\n\n", flush=True)
+        print(part.__doc__)
+        for row in part(arguments.data):
+            print(*(f"{name}: {value}" for name, value in row.items()), sep="; ", flush=True)

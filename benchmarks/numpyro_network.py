@@ -24,7 +24,7 @@ def _output(own: dict[str, Any], X: Any) -> Any:
     return own["kappa"] * (hidden @ own["last"][:-1] + own["last"][-1])
 
 
-def _model(X: Any, y: Any, batch: int, temperature: float) -> None:
+def _model(X: Any, y: Any, batch: int) -> None:
     priors = {
         "local": dist.HalfCauchy(1).expand([WIDTH]).to_event(),
         "shared": dist.HalfCauchy(1e-5),
@@ -34,8 +34,7 @@ def _model(X: Any, y: Any, batch: int, temperature: float) -> None:
         "last": dist.Normal().expand([WIDTH + 1]).to_event(),
         "sigma": dist.HalfCauchy(1),
     }
-    with numpyro.handlers.scale(scale=temperature):
-        own = {name: numpyro.sample(name, prior) for name, prior in priors.items()}
+    own = {name: numpyro.sample(name, prior) for name, prior in priors.items()}
     with numpyro.plate("rows", len(y), subsample_size=batch) as rows:
         numpyro.sample("y", dist.Normal(_output(own, X[rows]), own["sigma"]), obs=y[rows])
 
@@ -43,7 +42,7 @@ def _model(X: Any, y: Any, batch: int, temperature: float) -> None:
 class Trainer:
     """It starts where hsstan does, clips its gradient, and lets its rate fall to zero in the same way."""
 
-    def __init__(self, fitted: Floats, held: Floats, batch: int, temperature: float) -> None:
+    def __init__(self, fitted: Floats, held: Floats, batch: int) -> None:
         """The response is the first column."""
         started, rng = time.process_time(), np.random.default_rng(0)
         centre, self.sd = fitted.mean(axis=0), fitted.std(axis=0)
@@ -56,7 +55,7 @@ class Trainer:
         def svi(steps: Any, rate: Any) -> SVI:
             adam = optax.adam(lambda step: rate * jnp.minimum((steps - step) / (0.3 * steps), 1), b2=0.99)
             clipped = optax.chain(optax.clip_by_global_norm(10.0 * n), adam)
-            return SVI(_model, self.guide, clipped, Trace_ELBO(), **data, temperature=temperature)
+            return SVI(_model, self.guide, clipped, Trace_ELBO(), **data)
 
         initial = svi(1, 0.01)
         state = initial.init(jax.random.key(0))

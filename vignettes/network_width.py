@@ -15,7 +15,7 @@ rng = np.random.default_rng(1)
 X = rng.uniform(-4, 4, (500, 1))
 y = rng.normal(X[:, 0] ** 3, 3)
 networks = {
-    (prior, width): HorseshoeNetwork((width,), prior=prior, members=1, seed=1).fit(X[:100], y[:100])
+    (prior, width): HorseshoeNetwork((width,), prior=prior, members=1, temperature=1, seed=1).fit(X[:100], y[:100])
     for prior in ("regularized", "gaussian")
     for width in (10, 100, 1000)
 }

@@ -61,6 +61,8 @@ def predict(
     if steps is not None:
         table = ask(result, "forecast", "--steps", steps, **options)
     elif not data:
+        if type(result).__module__.startswith("hsstan.deep"):
+            raise InputError("A network keeps no rows. Give DATA, the file of rows to predict.")
         table = ask(result, "predict", "predict", **options)
     else:
         rows, is_trend = read_table(data, sheet, decimal, keep), isinstance(result, hsstan.TrendFit)

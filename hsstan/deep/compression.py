@@ -48,7 +48,6 @@ class CompressedNetwork(Prunable):
     image: Sequence[int] = ()
     prior: str = "horseshoe"
     family: Family | str | None = "categorical"
-    temperature: float = 0.1
     batch_size: int = 128
     tolerance: float = 0.03
     _allowance = 0.003
@@ -76,7 +75,7 @@ class CompressedNetwork(Prunable):
         return (*self.image, 1)[:3] if self.image else ()
 
     def _describe_priors(self) -> str:
-        return f"group {self.prior}, at temperature {self.temperature:g}"
+        return f"group {self.prior}"
 
     def compression(self, allowance: float | None = None) -> pd.DataFrame:
         """By layer and in ``"total"``: its ``weights``, those ``kept`` by pruning, and the ``bits`` that each needs.

@@ -1,5 +1,7 @@
 """From a user's X and y to a network's standardised arrays, and the same again for new rows."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -17,9 +19,18 @@ from hsstan.design.response import one_per_row
 from hsstan.design.scaling import Scaling
 from hsstan.design.values import read_values
 from hsstan.errors import InputError, check_choice, quoted
-from hsstan.families import Bernoulli, Categorical, Family, resolve_family
+from hsstan.families import Bernoulli, Categorical, Family, Response, resolve_family
 from hsstan.machine import require_memory
 from hsstan.matrices import Matrix
+
+
+@contextmanager
+def nothing_dropped() -> Iterator[None]:
+    """A network has no ``missing=`` to advise."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(str(error).replace("pass missing='drop' to ", "")) from None
 
 
 @dataclass(frozen=True)
@@ -43,7 +54,8 @@ class Inputs:
         return cls(recipe, design.matrix_columns, centre, scale)
 
     def apply(self, X: Any) -> tuple[Floats, pd.Index]:
-        found, index = replay_any(self.recipe, self.columns, X, "error")
+        with nothing_dropped():
+            found, index = replay_any(self.recipe, self.columns, X, "error")
         values = (_dense(found.X) - self.centre) / self.scale
         if np.abs(values).max(initial=0) > 1e12:
             raise InputError("X has values over 1e12 sds from those that were fitted. Check its units.")
@@ -65,7 +77,7 @@ class Outcome:
     @classmethod
     def of(cls, design: Design, family: Family | str | None) -> tuple[Self, Floats]:
         """Also returns the standardised response."""
-        asked = resolve_family(family, design.response)
+        asked = resolve_family(family or ("categorical" if _has_ranks(design.response) else None), design.response)
         check_choice("family", asked.name, NAMES)
         found, y = asked.encode(design.response)
         classes = tuple(found.classes) if isinstance(found, Categorical) else ()
@@ -88,6 +100,38 @@ class Outcome:
                 f"y has {quoted(unknown)}, and the network's classes are {quoted(self.classes)}. Correct y."
             )
         return codes.astype(float)
+
+
+def _has_ranks(response: Response) -> bool:
+    return response.ordered and len(response.levels or ()) > 2
+
+
+def fitted_groups(groups: Any, X: Any, index: pd.Index) -> tuple[tuple[str, ...], Ints]:
+    if groups is None:
+        return (), np.full(len(index), -1)
+    column = one_per_row(groups, "groups", index, aligned=isinstance(X, pd.DataFrame))
+    known = to_labels(column, "groups").levels
+    return known, level_codes(column, known, "groups")[0]
+
+
+def new_group_codes(groups: Any, known: tuple[str, ...], X: Any, index: pd.Index, new_groups: str) -> Ints:
+    """-1 is a group that was not fitted."""
+    check_choice("new_groups", new_groups, ("error", "sample"))
+    if groups is None:
+        if known and new_groups == "error":
+            raise InputError("Give each row's group, or pass new_groups='sample' to predict for groups not yet seen.")
+        return np.full(len(index), -1)
+    if not known:
+        raise InputError("This network has no group effects. Give groups= to fit, with a label for each row.")
+    codes, unseen = level_codes(
+        one_per_row(groups, "groups", index, aligned=isinstance(X, pd.DataFrame)), known, "groups"
+    )
+    if unseen and new_groups == "error":
+        raise InputError(
+            f"The network has not seen the group {quoted(unseen)}. "
+            "Pass new_groups='sample' to draw effects for it afresh, or correct those rows."
+        )
+    return codes
 
 
 def level_codes(column: pd.Series, known: tuple[str, ...], name: str) -> tuple[Ints, list[str]]:

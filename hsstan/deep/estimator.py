@@ -3,28 +3,26 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import KW_ONLY, dataclass, field, fields
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 
 from hsstan.arrays import Floats, Ints, spaced
 from hsstan.deep import prediction, pruning, report
-from hsstan.deep.data import Inputs, Outcome, level_codes
+from hsstan.deep.data import Inputs, Outcome, fitted_groups, new_group_codes, nothing_dropped
 from hsstan.deep.fitted import Fitted
 from hsstan.deep.layers import Layer
 from hsstan.deep.likelihoods import Likelihood
 from hsstan.deep.network import Network, Rows
 from hsstan.deep.prediction import Drawn
-from hsstan.deep.training import Schedule, train
+from hsstan.deep.temperature import choose_temperature
+from hsstan.deep.training import Schedule, Trained, train
 from hsstan.deep.usage import with_usage
-from hsstan.design.columns import to_labels
 from hsstan.design.matrix import matrix_design
-from hsstan.design.response import one_per_row
 from hsstan.errors import (
     ConvergenceWarning,
     InputError,
@@ -35,11 +33,11 @@ from hsstan.errors import (
     check_positive,
     warn,
 )
-from hsstan.families import Family
+from hsstan.families import FAMILIES, Family
 from hsstan.machine import require_memory
 from hsstan.models.options import checked_seed
 from hsstan.progress import Progress
-from hsstan.results.files import Stored
+from hsstan.results.files import Stored, tagged, untagged
 from hsstan.results.text import Account
 
 if TYPE_CHECKING:
@@ -50,7 +48,7 @@ _MEASURED_ROWS = 2000
 
 
 def check_sizes(name: str, sizes: Any, least: int) -> tuple[int, ...]:
-    sizes = (sizes,) if isinstance(sizes, int) else sizes
+    sizes = np.atleast_1d(sizes).tolist() if isinstance(sizes, int | np.integer | np.ndarray) else sizes
     if not isinstance(sizes, list | tuple) or not least <= len(sizes) <= MOST_LAYERS:
         raise InputError(f"{name}={sizes!r}: give {least} to {MOST_LAYERS} sizes in a tuple, such as (50,).")
     for size in sizes:
@@ -64,7 +62,7 @@ class Estimator(ABC):
     _: KW_ONLY
     family: Family | str | None = None
     members: int = 1
-    temperature: float = 1.0
+    temperature: float | None = None
     learning_rate: float = 0.015
     batch_size: int = 32
     max_steps: int = 50_000
@@ -80,12 +78,19 @@ class Estimator(ABC):
         for name in ("members", "batch_size", "max_steps"):
             check_count(name, getattr(self, name), 1)
             setattr(self, name, int(getattr(self, name)))
-        for name, low, high in (("members", 1, MOST_MEMBERS), ("temperature", 1e-6, 1), ("learning_rate", 1e-6, 1)):
-            check_between(name, getattr(self, name), low, high)
+        check_between("members", self.members, 1, MOST_MEMBERS)
+        check_between("learning_rate", self.learning_rate, 1e-6, 1)
+        if self.temperature is not None:
+            check_between("temperature", self.temperature, 1e-6, 1)
         check_positive("tolerance", self.tolerance)
         for name in ("standardize", "progress"):
             check_flag(name, getattr(self, name))
         self.seed = None if self.seed is None else checked_seed(self.seed)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if self._fitted and not name.startswith("_") and value != getattr(self, name, None):
+            raise InputError(f"This network was trained, so {name} cannot change. Make a new one with that option.")
+        super().__setattr__(name, value)
 
     @abstractmethod
     def _layers(self) -> tuple[Layer, ...]:
@@ -109,18 +114,14 @@ class Estimator(ABC):
 
     def _train(self, X: Any, y: Any, family: Family | str | None, groups: Any = None) -> Fitted:
         self.__post_init__()  # options may have been set since
-        design, seed = matrix_design(X, y, (), None, "error"), checked_seed(self.seed)
+        with nothing_dropped():
+            design, seed = matrix_design(X, y, (), None, "error"), checked_seed(self.seed)
         outcome, response = Outcome.of(design, family)
         inputs = Inputs.of(design, X, standardize=self.standardize, image=bool(self._image()))
         network, values = self._network(outcome.family), inputs.apply(X)[0]
-        subjects = (
-            ()
-            if groups is None
-            else to_labels(one_per_row(groups, "groups", design.index, aligned=False), "groups").levels
-        )
+        subjects, codes = fitted_groups(groups, X, design.index)
         if subjects and outcome.family.predictors:
             raise InputError("Group effects need a response of numbers or of two classes. Leave out groups.")
-        codes = _subject_codes(groups, subjects, X, design.index)
         widths = (*self._widths(), outcome.family.n_predictors)
         sizes = network.sizes(max(len(inputs.columns), values.shape[1]), widths)
         needed = 100.0 * self.members * (sum(sizes) + len(subjects) * widths[-2]) + 4e4 * sum(widths)
@@ -130,20 +131,34 @@ class Estimator(ABC):
             "Use smaller layers.",
         )
         rng, location = np.random.default_rng(seed), outcome.family.location(response, design.offset, design.weights)
-        params = pruning.stacked(
-            [network.start(rng, values.shape[1], widths, location, len(subjects)) for _ in range(self.members)]
-        )
-        rows, key = (
-            Rows(jnp.asarray(values, float), jnp.asarray(response, float), jnp.asarray(codes)),
-            jax.random.key(rng.integers(2**31)),
-        )
-        schedule = Schedule(**{own.name: getattr(self, own.name) for own in fields(Schedule)})
-        params, history, levelled = train(network, params, rows, schedule, key, Progress(self.progress))
+        rows = Rows(*jax.device_put((values, response, codes)))
+
+        def run(used: list[Ints], schedule: Schedule) -> Trained:
+            starts = [network.start(rng, values.shape[1], widths, location, len(subjects)) for _ in used]
+            return train(network, starts, rows, used, schedule, rng, Progress(self.progress))
+
+        schedule = Schedule(self.learning_rate, self.batch_size, self.max_steps, self.temperature or 1, self.tolerance)
+        if self.temperature is None:
+            chosen = choose_temperature(network, outcome.family, rows, run, schedule, rng, self.members)
+            schedule = replace(schedule, temperature=chosen)
+        params, history, levelled = run([np.arange(len(values))] * self.members, schedule)
         some = Rows(*(own[spaced(len(values), _MEASURED_ROWS)] for own in jax.device_get(rows)))
-        params = with_usage(network, outcome.family, jax.device_get(params), some, rng)
+        params = with_usage(network, outcome.family, params, some, rng)
         counts, losses = pruning.ladder(network, params, some) if self._prunes else (np.empty((0, 0), int), np.empty(0))
         return Fitted(
-            inputs, outcome, params, history, counts, losses, levelled, seed, len(values), subjects, tuple(sizes)
+            inputs,
+            outcome,
+            params,
+            history,
+            counts,
+            losses,
+            levelled,
+            seed,
+            len(values),
+            subjects,
+            tuple(sizes),
+            schedule.temperature,
+            str(groups.name) if isinstance(groups, pd.Series) else "",
         )
 
     def _keep(self, fitted: Fitted) -> Self:
@@ -188,25 +203,29 @@ class Estimator(ABC):
 
     def predict(self, X: Any, kind: str = "mean", *, level: float = 0.9) -> pd.DataFrame:
         """``mean``, ``lower`` and ``upper``, or each class's probability. ``kind="response"`` includes the noise."""
-        return self._predict(X, kind, level, None)
+        return self._predict(X, kind, level)
 
     def log_predictive(self, X: Any, y: Any) -> pd.Series:
         """The log predictive density of each row's response, in its own units."""
-        return self._log_predictive(X, y, None)
+        return self._log_predictive(X, y)
 
-    def _predict(self, X: Any, kind: str, level: float, groups: Any) -> pd.DataFrame:
-        draws, index = self._draws(X, groups)
+    def _predict(self, X: Any, kind: str, level: float, **grouping: Any) -> pd.DataFrame:
+        draws, index = self._draws(X, **grouping)
         return prediction.table(self._trained.outcome.family, draws, index, kind, level, self._trained.seed)
 
-    def _log_predictive(self, X: Any, y: Any, groups: Any) -> pd.Series:
-        (draws, index), outcome = self._draws(X, groups), self._trained.outcome
+    def _log_predictive(self, X: Any, y: Any, **grouping: Any) -> pd.Series:
+        (draws, index), outcome = self._draws(X, **grouping), self._trained.outcome
         values = outcome.encode(y, index, aligned=isinstance(X, pd.DataFrame))
-        return pd.Series(prediction.log_densities(outcome.family, draws, values), index, name="log_predictive")
+        found = [prediction.log_density(outcome.family, values[rows], *rest) for rows, *rest in draws]
+        return pd.Series(np.concatenate([[], *found]), index, name="log_predictive")
 
-    def _draws(self, X: Any, groups: Any) -> tuple[Iterator[Drawn], pd.Index]:
-        (values, index), outcome = self._trained.inputs.apply(X), self._trained.outcome
+    def _draws(self, X: Any, groups: Any = None, new_groups: str = "error") -> tuple[Iterator[Drawn], pd.Index]:
+        fitted = self._trained
+        (values, index), outcome = fitted.inputs.apply(X), fitted.outcome
+        if groups is None and isinstance(X, pd.DataFrame):
+            groups = X.get(fitted.group_name)
+        draws = self._standardised_draws(values, new_group_codes(groups, fitted.subjects, X, index, new_groups))
         classes = slice(None) if outcome.family.predictors else 0
-        draws = self._standardised_draws(values, _subject_codes(groups, self._trained.subjects, X, index))
         return (
             Drawn(rows, outcome.centre + outcome.scale * eta[..., classes], {"sigma": outcome.scale * own["sigma"]})
             for rows, eta, own in draws
@@ -230,14 +249,17 @@ class Estimator(ABC):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one netCDF file that :func:`hsstan.load` opens. It holds no training rows."""
-        options = {own.name: getattr(self, own.name) for own in fields(self) if own.init and own.name != "family"}
+        family = self.family if isinstance(self.family, str | None) else tagged(self.family)
+        options = {own.name: getattr(self, own.name) for own in fields(self) if own.init} | {"family": family}
         self._trained.write(Path(path).expanduser().resolve(), type(self).__name__, options)
 
     @classmethod
     def from_stored(cls, stored: Stored) -> Self:
-        found = cls(**stored.model["options"])
+        options = stored.model["options"]
+        if isinstance(options["family"], dict):
+            options["family"] = untagged(options["family"], FAMILIES)
+        found = cls(**options)
         found._fitted = Fitted.read(stored)
-        found.family = found._fitted.outcome.family
         return found
 
     def __repr__(self) -> str:
@@ -250,11 +272,3 @@ class Estimator(ABC):
 
     def _account(self) -> Account:
         return report.account(self._trained, type(self).__name__, self._describe_priors(), self.verdict())
-
-
-def _subject_codes(groups: Any, subjects: tuple[str, ...], X: Any, index: pd.Index) -> Ints:
-    if groups is None:
-        return np.full(len(index), -1)
-    if not subjects:
-        raise InputError("This network has no group effects. Give groups= to fit, with a label for each row.")
-    return level_codes(one_per_row(groups, "groups", index, aligned=isinstance(X, pd.DataFrame)), subjects, "groups")[0]

@@ -15,6 +15,7 @@ from hsstan.results.files import Stored, tagged, untagged, write_file
 from hsstan.results.storage import recipe_from
 
 KIND = "network"
+_PLAIN = ("converged", "seed", "n_rows", "subjects", "full_weights", "temperature", "group_name")
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Fitted:
     n_rows: int
     subjects: tuple[str, ...]
     full_weights: tuple[int, ...]  # of each layer, before any was pruned and with constant columns
+    temperature: float
+    group_name: str
 
     def write(self, path: Path, estimator: str, options: dict[str, Any]) -> None:
         leaves, shape = jax.tree.flatten(self.params)
@@ -43,7 +46,7 @@ class Fitted:
         variables = {
             f"array_{name}": ([f"axis_{name}_{k}" for k in range(own.ndim)], own) for name, own in arrays.items()
         }
-        model = {name: getattr(self, name) for name in ("converged", "seed", "n_rows", "subjects", "full_weights")} | {
+        model = {name: getattr(self, name) for name in _PLAIN} | {
             "estimator": estimator,
             "options": options,
             "recipe": self.inputs.recipe.to_json(),
@@ -74,9 +77,5 @@ class Fitted:
             arrays["history"],
             arrays["counts"],
             arrays["losses"],
-            model["converged"],
-            model["seed"],
-            model["n_rows"],
-            tuple(model["subjects"]),
-            tuple(model["full_weights"]),
+            **{name: tuple(model[name]) if isinstance(model[name], list) else model[name] for name in _PLAIN},
         )

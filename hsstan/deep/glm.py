@@ -26,6 +26,7 @@ class DeepGLM(Estimator):
     _: KW_ONLY
     prior: str = "horseshoe"
     members: int = 3
+    temperature: float | None = 1.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -36,19 +37,24 @@ class DeepGLM(Estimator):
         return Layer(inputs, "inputs", OneFactor()), *[Layer(HalfCauchy(1.0), "layer", OneFactor())] * len(self.hidden)
 
     def _describe_priors(self) -> str:
-        return f"a {self.prior.replace('_', ' ')} scale for each input, at temperature {self.temperature:g}"
+        return f"a {self.prior.replace('_', ' ')} scale for each input"
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """With a label for each row in ``groups``, each group shifts the intercept and the last layer's weights."""
         return self._keep(self._train(X, y, self.family, groups))
 
-    def predict(self, X: Any, kind: str = "mean", *, level: float = 0.9, groups: Any = None) -> pd.DataFrame:
-        """As for any network. A group that was not fitted, or none, has its effects drawn afresh."""
-        return self._predict(X, kind, level, groups)
+    def predict(
+        self, X: Any, kind: str = "mean", *, level: float = 0.9, groups: Any = None, new_groups: str = "error"
+    ) -> pd.DataFrame:
+        """By default the groups are the column of ``X`` that is named as the fitted ones were.
 
-    def log_predictive(self, X: Any, y: Any, groups: Any = None) -> pd.Series:
+        Under ``new_groups="sample"``, a group that was not fitted, or none, has its effects drawn afresh.
+        """
+        return self._predict(X, kind, level, groups=groups, new_groups=new_groups)
+
+    def log_predictive(self, X: Any, y: Any, groups: Any = None, *, new_groups: str = "error") -> pd.Series:
         """The log predictive density of each row's response, taken one at a time."""
-        return self._log_predictive(X, y, groups)
+        return self._log_predictive(X, y, groups=groups, new_groups=new_groups)
 
     def summary(self) -> pd.DataFrame:
         """Each input's ``relevance``, and under the group lasso its ``penalty``, which is large for a useless one."""

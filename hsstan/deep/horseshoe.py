@@ -35,7 +35,8 @@ class HorseshoeNetwork(Prunable):
     members
         Networks trained from different starts. Predictions mix them.
     temperature
-        The weight of the prior in the objective. At 1 that is the evidence lower bound, which underfits.
+        The weight of the prior in the objective, which at 1 is the evidence lower bound. Less fits clean data better,
+        and overfits noisy data. By default it is chosen on rows that are held out, which takes a few trial runs.
     learning_rate, batch_size, max_steps, tolerance
         Of Adam. Training winds down once 1,000 steps raise the objective by less than ``tolerance`` for each row.
     standardize
@@ -49,7 +50,6 @@ class HorseshoeNetwork(Prunable):
     posterior: str = "factorized"
     global_scale: float = 1e-5
     members: int = 5
-    temperature: float = 0.1
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -67,9 +67,7 @@ class HorseshoeNetwork(Prunable):
 
     def _describe_priors(self) -> str:
         prior = {"regularized": "a regularized horseshoe for each unit", "horseshoe": "a horseshoe for each unit"}
-        return (
-            f"{prior.get(self.prior, 'normal(0, 1)')}, at temperature {self.temperature:g}; {self.posterior} posterior"
-        )
+        return f"{prior.get(self.prior, 'normal(0, 1)')}; {self.posterior} posterior"
 
     def units(self) -> pd.DataFrame:
         """Each hidden unit's ``effect`` on the output, and the probability that its scale is ``negligible``."""

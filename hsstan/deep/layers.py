@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from hsstan.deep.noise import Noise
 from hsstan.deep.scales import Fixed, Params, Scales
-from hsstan.deep.weights import Weights
+from hsstan.deep.weights import Weights, affine
 
 POOL = 2
 
@@ -38,8 +39,14 @@ class Layer:
         )
 
     def taken(self, params: Params, values: Array) -> Array:
+        """The last axis has what a unit weighs. XLA's own convolution is far slower than this inside a CPU's loop."""
         values = values if self.window else values.reshape(len(values), math.prod(values.shape[1:]))
-        return values[..., params["inputs"]] if "inputs" in params else values
+        values = values[..., params["inputs"]] if "inputs" in params else values
+        if not self.window:
+            return values
+        height, width = (side - self.window + 1 for side in values.shape[1:3])
+        shifts = np.ndindex(self.window, self.window)
+        return jnp.concatenate([values[:, i : i + height, j : j + width] for i, j in shifts], axis=-1)
 
     def __call__(self, params: Params, values: Array, noise: Noise) -> Array:
         """The pre-activations."""
@@ -47,9 +54,7 @@ class Layer:
         scales = self.scales.draw(params["scales"], normal, noise)
         scales = scales[:, None, None] if self.window else scales
         values = self.taken(params, values) * (scales if self.groups == "inputs" else 1)
-        found = self._product(values, params["mean"]) + self.weights.spread(
-            params, values, self._product, normal, noise
-        )
+        found = affine(values, params["mean"]) + self.weights.spread(params, values, normal, noise)
         return found if self.groups == "inputs" else found * scales
 
     def activate(self, values: Array) -> Array:
@@ -61,12 +66,3 @@ class Layer:
 
     def divergence(self, params: Params) -> Array:
         return self.scales.divergence(params["scales"]) + self.weights.divergence(params)
-
-    def _product(self, values: Array, matrix: Array) -> Array:
-        if not self.window:
-            return values @ matrix[:-1] + matrix[-1]
-        kernel = matrix[:-1].reshape(self.window, self.window, values.shape[-1], matrix.shape[1])
-        return (
-            jax.lax.conv_general_dilated(values, kernel, (1, 1), "VALID", dimension_numbers=("NHWC", "HWIO", "NHWC"))
-            + matrix[-1]
-        )

@@ -76,9 +76,6 @@ def table(family: Family, draws: Iterator[Drawn], index: pd.Index, kind: str, le
     return pd.DataFrame(values, index, columns)
 
 
-def log_densities(family: Family, draws: Iterator[Drawn], y: Floats) -> Floats:
+def log_density(family: Family, y: Floats, eta: Floats, parameters: Parameters) -> Floats:
     """The densities are averaged over the draws, and not their logs."""
-    found = np.empty(len(y))
-    for rows, eta, parameters in draws:
-        found[rows] = special.logsumexp(family.log_likelihood(y[rows], eta, parameters), axis=0) - math.log(len(eta))
-    return found
+    return special.logsumexp(family.log_likelihood(y, eta, parameters), axis=0) - math.log(len(eta))

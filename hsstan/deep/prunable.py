@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 from hsstan.deep import pruning
 from hsstan.deep.estimator import Estimator
 from hsstan.deep.fitted import Fitted
-from hsstan.errors import check_size
+from hsstan.errors import InputError, check_size
 
 
 class Prunable(Estimator):
@@ -30,6 +30,8 @@ class Prunable(Estimator):
         return tuple(own["mean"].shape[2] for own in self.prune()._trained.params["layers"][:-1])
 
     def _pruned(self, fitted: Fitted, allowance: float | None) -> Fitted:
+        if allowance is not None and not len(fitted.losses):
+            raise InputError("This network is pruned already. For another allowance, prune the one that it came from.")
         check_size("allowance", allowance := self._allowance if allowance is None else allowance)
         if not len(fitted.losses):
             return fitted

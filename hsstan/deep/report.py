@@ -42,7 +42,7 @@ def account(fitted: Fitted, name: str, priors: str, verdict: str) -> Account:
         ("Family", fitted.outcome.family.describe()),
         ("Data", f"{fitted.n_rows:,} rows" + f" in {len(fitted.subjects):,} groups" * bool(fitted.subjects)),
         ("Priors", priors),
-        ("Method", f"variational inference (approximate), seed {fitted.seed}"),
+        ("Method", f"variational inference (approximate) at temperature {fitted.temperature:g}, seed {fitted.seed}"),
     ]
     leading = relevance(fitted).nlargest(10).rename(shortened).rename_axis(None).to_frame()
     return Account(facts, [("The most relevant inputs:", leading)], [verdict])

@@ -36,7 +36,7 @@ class SampledTopNetwork(HorseshoeNetwork):
     quantile: float = 0.5
     event: str | None = None
     members: int = 1
-    temperature: float = 1.0
+    temperature: float | None = 1.0
     _allowance = 0.003
 
     def __post_init__(self) -> None:
@@ -87,7 +87,7 @@ class SampledTopNetwork(HorseshoeNetwork):
     @classmethod
     def from_stored(cls, stored: Stored) -> Self:
         found = super().from_stored(stored)
-        found.family, outcome = None, found._trained.outcome
+        outcome = found._trained.outcome
         if found.loss == "hinge":
             found._fitted = replace(found._trained, outcome=replace(outcome, family=Hinge(event=outcome.classes[1])))
         return found

@@ -11,9 +11,10 @@ import numpy as np
 import optax
 from jax import Array
 
-from hsstan.arrays import Floats
+from hsstan.arrays import Floats, Ints
 from hsstan.deep.network import Network, Rows
 from hsstan.deep.noise import Noise, needed_by
+from hsstan.deep.pruning import stacked
 from hsstan.deep.scales import Params
 from hsstan.errors import SamplingError
 from hsstan.progress import Progress
@@ -40,20 +41,37 @@ class Trained(NamedTuple):
     levelled: bool
 
 
-def train(network: Network, params: Params, rows: Rows, schedule: Schedule, key: Array, progress: Progress) -> Trained:
-    """The parameters have a first axis for the members, which train side by side."""
-    state, history = jax.vmap(_OPTIMISER.init)(params), list[float]()
-    total = math.ceil(schedule.max_steps / ROUND)
+def train(
+    network: Network,
+    members: list[Params],
+    rows: Rows,
+    used: list[Ints],
+    schedule: Schedule,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Trained:
+    """The members train side by side, each on the rows that ``used`` gives it."""
+    carried, history = [(own, jax.jit(_OPTIMISER.init)(own)) for own in jax.device_put(members)], list[float]()
+    total, batch, levelled = math.ceil(schedule.max_steps / ROUND), min(schedule.batch_size, len(rows.y)), False
     warm, cooling = min(_WARM_ROUNDS, total / 4), math.floor(total * (1 - _COOLING))
-    batch, levelled, members = min(schedule.batch_size, len(rows.y)), False, len(params["location"])
-    with progress.task("Training", total, routine=True) as advance:
+    needed = needed_by(lambda noise: network.log_likelihood(carried[0][0], rows, noise), batch)
+    with progress.task(f"Training at temperature {schedule.temperature:g}", total, routine=True) as advance:
         while (done := len(history)) < total:
-            times = done + np.arange(ROUND) / ROUND
+            times, objectives = done + np.arange(ROUND) / ROUND, []
             rates = schedule.learning_rate * np.minimum((total - times) / (total - cooling), 1)
             weights = schedule.temperature * _FIRST_WEIGHT ** np.maximum(1 - times / warm, 0)
-            keys = jax.random.split(jax.random.fold_in(key, done), members)
-            params, state, fit, cost = _round(network, batch, params, state, keys, rows, rates, weights)
-            history.append(float(np.mean(fit) - schedule.temperature * np.mean(cost)))
+            for number, own in enumerate(used):
+                # From NumPy, since JAX's generator would double the time to compile.
+                pool, offsets = (
+                    rng.standard_normal(_POOL * needed, np.float32),
+                    rng.integers((_POOL - 1) * needed, size=ROUND),
+                )
+                steps = rng.choice(own, (ROUND, batch)), offsets, rates, weights / len(own)
+                carried[number], fit, cost = _round(network, carried[number], rows, pool, steps)
+                objectives.append((fit, cost, len(own)))
+            history.append(
+                float(np.mean([float(fit) - schedule.temperature * float(cost) / n for fit, cost, n in objectives]))
+            )
             if not math.isfinite(history[-1]):
                 raise SamplingError("Training overflowed. Give a lower learning_rate, and look for far outliers.")
             advance(1)
@@ -61,37 +79,22 @@ def train(network: Network, params: Params, rows: Rows, schedule: Schedule, key:
                 gain = np.mean(history[-_WINDOW:]) - np.mean(history[-2 * _WINDOW : -_WINDOW])
                 if levelled := bool(gain * 1000 / (_WINDOW * ROUND) < schedule.tolerance):
                     cooling, total = len(history), min(math.ceil(len(history) / (1 - _COOLING)), total)
-    return Trained(params, np.array(history), levelled)
+    return Trained(stacked([own for own, _ in carried]), np.array(history), levelled)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _round(
-    network: Network, batch: int, params: Params, state: Any, keys: Array, rows: Rows, rates: Array, weights: Array
-) -> Any:
-    return jax.lax.map(
-        lambda own: _steps(network, batch, own[0], own[1], own[2], rows, rates, weights), (params, state, keys)
-    )
-
-
-def _steps(
-    network: Network, batch: int, params: Params, state: Any, key: Array, rows: Rows, rates: Array, weights: Array
-) -> tuple[Params, Any, Array, Array]:
-    """Of one member. Also returns the means of the log likelihood and the divergence, for each row."""
-    n, keys = len(rows.y), jax.random.split(key, 3)
-    needed = needed_by(lambda noise: network.log_likelihood(params, rows, noise), batch)
-    pool = jax.random.normal(keys[0], (_POOL * needed,))
-    offsets = jax.random.randint(keys[1], (ROUND,), 0, (_POOL - 1) * needed)
-    batches = jax.random.randint(keys[2], (ROUND, batch), 0, n)
+@functools.partial(jax.jit, static_argnums=0)
+def _round(network: Network, carried: Any, rows: Rows, pool: Array, steps: Any) -> tuple[Any, Array, Array]:
+    """Of one member. Also returns the means of a row's log likelihood, and of the divergence."""
 
     def step(carried: tuple[Params, Any], given: Any) -> tuple[tuple[Params, Any], Any]:
         (params, state), (chosen, offset, rate, weight) = carried, given
-        some = Rows(*(values[chosen] for values in rows)) if batch < n else rows
-        normals = jax.lax.dynamic_slice(pool, (offset,), (needed,))
+        some = Rows(*(values[chosen] for values in rows))
+        normals = jax.lax.dynamic_slice(pool, (offset,), (len(pool) // _POOL,))
 
         def loss(params: Params) -> tuple[Array, tuple[Array, Array]]:
             fit, cost = (
-                network.log_likelihood(params, some, Noise(normals, batch)).mean(),
-                network.divergence(params) / n,
+                network.log_likelihood(params, some, Noise(normals, len(chosen))).mean(),
+                network.divergence(params),
             )
             return weight * cost - fit, (fit, cost)
 
@@ -99,5 +102,5 @@ def _steps(
         direction, state = _OPTIMISER.update(gradient, state)
         return (jax.tree.map(lambda value, change: value - rate * change, params, direction), state), parts
 
-    (params, state), (fits, costs) = jax.lax.scan(step, (params, state), (batches, offsets, rates, weights))
-    return params, state, jnp.mean(fits), jnp.mean(costs)
+    carried, (fits, costs) = jax.lax.scan(step, carried, steps)
+    return carried, jnp.mean(fits), jnp.mean(costs)

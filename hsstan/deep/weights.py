@@ -4,7 +4,6 @@
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import jax.numpy as jnp
@@ -14,7 +13,9 @@ from hsstan.deep import divergences
 from hsstan.deep.noise import Noise
 from hsstan.deep.scales import FIRST_LOG_SD, Params, filled
 
-Product = Callable[[Array, Array], Array]  # of a layer's inputs, with a 1 appended, and a matrix like ``mean``
+
+def affine(inputs: Array, matrix: Array) -> Array:
+    return inputs @ matrix[:-1] + matrix[-1]
 
 
 def _root(variance: Array) -> Array:
@@ -27,7 +28,7 @@ class Weights(ABC):
         """All but the mean."""
 
     @abstractmethod
-    def spread(self, layer: Params, inputs: Array, product: Product, scale_normal: Array, noise: Noise) -> Array:
+    def spread(self, layer: Params, inputs: Array, scale_normal: Array, noise: Noise) -> Array:
         """A draw of the pre-activations, less their mean. ``scale_normal`` moved the units' scales."""
 
     @abstractmethod
@@ -39,8 +40,8 @@ class Factorized(Weights):
     def start(self, rows: int, columns: int) -> Params:
         return {"log_sd": filled((rows, columns), FIRST_LOG_SD)}
 
-    def spread(self, layer: Params, inputs: Array, product: Product, scale_normal: Array, noise: Noise) -> Array:
-        sd = _root(product(inputs**2, jnp.exp(2 * layer["log_sd"])))
+    def spread(self, layer: Params, inputs: Array, scale_normal: Array, noise: Noise) -> Array:
+        sd = _root(affine(inputs**2, jnp.exp(2 * layer["log_sd"])))
         return sd * noise(*sd.shape[1:])
 
     def divergence(self, layer: Params) -> Array:
@@ -54,8 +55,8 @@ class Tied(Weights):
     def start(self, rows: int, columns: int) -> Params:
         return {}
 
-    def spread(self, layer: Params, inputs: Array, product: Product, scale_normal: Array, noise: Noise) -> Array:
-        return _root(product(inputs**2, jnp.ones((len(layer["mean"]), 1)))) * noise(layer["mean"].shape[1])
+    def spread(self, layer: Params, inputs: Array, scale_normal: Array, noise: Noise) -> Array:
+        return _root(affine(inputs**2, jnp.ones((len(layer["mean"]), 1)))) * noise(layer["mean"].shape[1])
 
     def divergence(self, layer: Params) -> Array:
         return jnp.sum(layer["mean"] ** 2) / 2
@@ -68,8 +69,8 @@ class OneFactor(Factorized):
     def start(self, rows: int, columns: int) -> Params:
         return super().start(rows, columns) | {"factor": filled((rows, columns), 1e-3)}
 
-    def spread(self, layer: Params, inputs: Array, product: Product, scale_normal: Array, noise: Noise) -> Array:
-        return super().spread(layer, inputs, product, scale_normal, noise) + product(inputs, layer["factor"]) * noise(1)
+    def spread(self, layer: Params, inputs: Array, scale_normal: Array, noise: Noise) -> Array:
+        return super().spread(layer, inputs, scale_normal, noise) + affine(inputs, layer["factor"]) * noise(1)
 
     def divergence(self, layer: Params) -> Array:
         square = layer["factor"] ** 2
@@ -89,9 +90,9 @@ class Structured(Weights):
     def start(self, rows: int, columns: int) -> Params:
         return {"log_psi": filled((rows, 1), 0), "g": filled((rows, 1), 0.01), "link": filled((), 0)}
 
-    def spread(self, layer: Params, inputs: Array, product: Product, scale_normal: Array, noise: Noise) -> Array:
-        along, link = product(inputs, layer["g"]), jnp.tanh(layer["link"])
-        sd = _root(product(inputs**2, jnp.exp(layer["log_psi"])) + along**2 * (1 - link**2))
+    def spread(self, layer: Params, inputs: Array, scale_normal: Array, noise: Noise) -> Array:
+        along, link = affine(inputs, layer["g"]), jnp.tanh(layer["link"])
+        sd = _root(affine(inputs**2, jnp.exp(layer["log_psi"])) + along**2 * (1 - link**2))
         return jnp.exp(layer["scales"]["own"]["log_sd"]) * (
             along * link * scale_normal + sd * noise(scale_normal.shape[1])
         )

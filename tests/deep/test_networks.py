@@ -40,7 +40,7 @@ def coverage(found, truth):
 
 @pytest.fixture(scope="module")
 def network():
-    return HorseshoeNetwork((20,), members=2, **QUIET).fit(X, Y)
+    return HorseshoeNetwork((20,), members=2, temperature=1, **QUIET).fit(X, Y)
 
 
 def assert_comes_back_whole(found, rows, folder, **options):
@@ -78,7 +78,9 @@ def test_a_network_learns_prunes_plots_and_comes_back_whole(network, tmp_path):
     assert_allclose(network.plot("training").lines[0].get_ydata(), network.history)
     for call, message in (
         (lambda: network.predict(NEW.drop(columns="a")), "'a'"),
-        (lambda: network.predict(NEW.assign(a=np.nan)), "missing"),
+        (lambda: network.predict(NEW.assign(a=np.nan)), "Fill them in, or leave"),
+        (lambda: setattr(network, "posterior", "tied"), "posterior cannot change"),
+        (lambda: pruned.prune(1), "pruned already"),
         (lambda: network.predict(NEW.to_numpy()[:, :3]), "3 columns"),
         (lambda: network.log_predictive(NEW, NEW_Y[::-1]), "different indexes"),
     ):
@@ -121,7 +123,7 @@ def test_without_jax_it_says_how_to_install_it():
 
 @pytest.mark.long
 def test_a_seed_repeats_and_units_change_nothing(network):
-    again = HorseshoeNetwork((20,), members=2, **QUIET).fit(X * [1, 1024, 1, 2.0**-20], Y * 256)
+    again = HorseshoeNetwork((20,), members=2, temperature=1, **QUIET).fit(X * [1, 1024, 1, 2.0**-20], Y * 256)
     assert_allclose(again.predict(NEW * [1, 1024, 1, 2.0**-20]), 256 * network.predict(NEW), rtol=1e-6)
     with pytest.warns(hsstan.ConvergenceWarning, match="Raise max_steps"):
         assert not HorseshoeNetwork((20,), members=2, max_steps=500, **QUIET).fit(X, Y).converged
@@ -143,6 +145,19 @@ def test_every_posterior_and_prior_learns_and_prunes(options, tmp_path):
     assert max(rmse(found.predict(NEW)), rmse(found.prune().predict(NEW))) < 0.15
     assert found.prune().n_weights < found.n_weights
     assert_comes_back_whole(found.prune(), NEW, tmp_path)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("n", "p"), [(100, 20), (300, 10)])
+def test_noisy_data_are_not_memorised(rng, n, p):
+    rows = rng.normal(size=(n + 1000, p))
+    y, labels = rng.normal(2 * rows[:, 0]), rng.logistic(2 * rows[:, 0]) > 0
+    found = HorseshoeNetwork(**QUIET).fit(rows[:n], y[:n])
+    assert 0.85 < coverage(found.predict(rows[n:], "response"), y[n:]) < 0.99
+    assert found.log_predictive(rows[n:], y[n:]).mean() > -1.75  # the truth has -1.42, and the mean alone -2.22
+    assert (
+        CompressedNetwork((50,), **QUIET).fit(rows[:n], labels[:n]).log_predictive(rows[n:], labels[n:]).mean() > -0.65
+    )
 
 
 @pytest.mark.long
@@ -209,12 +224,16 @@ def test_a_deep_glm_finds_its_inputs(prior):
 @pytest.mark.long
 def test_a_mixed_deep_glm_knows_old_groups_and_doubts_new_ones(rng, tmp_path):
     shifts, groups, new_groups = rng.normal(size=40), np.arange(400) % 40, np.arange(1000) % 40
-    found = DeepGLM(**QUIET).fit(X, Y + shifts[groups], groups)
+    found = DeepGLM(**QUIET).fit(X, Y + shifts[groups], pd.Series(groups, name="site"))
     known = found.predict(NEW, "response", groups=new_groups)
     assert rmse(known.sub(shifts[new_groups], axis=0)) < 0.18
     assert 0.85 < coverage(known, NEW_Y + shifts[new_groups]) < 0.97
-    unknown = found.predict(NEW, "response", groups=new_groups + 100)
-    assert_frame_equal(unknown, found.predict(NEW, "response"))
+    unknown = found.predict(NEW, "response", groups=new_groups + 100, new_groups="sample")
+    assert_frame_equal(unknown, found.predict(NEW, "response", new_groups="sample"))
+    assert_frame_equal(known, found.predict(NEW.assign(site=new_groups), "response"))
+    for labels, message in ((None, "each row's group"), (new_groups + 1, "not seen the group '40'")):
+        with pytest.raises(hsstan.InputError, match=message):
+            found.predict(NEW, groups=labels)
     assert_allclose(np.mean(unknown["upper"] - unknown["lower"]), 3.29 * np.hypot(shifts.std(), 0.2), rtol=0.2)
     assert_comes_back_whole(found, NEW, tmp_path, groups=new_groups)
 
