@@ -22,7 +22,7 @@ class HorseshoeNetwork(Prunable):
     Parameters
     ----------
     hidden
-        The widths of the hidden layers. Too wide does no harm.
+        The widths of the hidden layers. Err on the wide side.
     family
         ``"gaussian"``, ``"quantile"``, ``"bernoulli"``, ``"categorical"`` or ``"poisson"``, or an object as for
         :func:`hsstan.fit`. By default it is read from y in the same way.
