@@ -1,8 +1,8 @@
 # %% [markdown]
 # # How wide should a network be?
 #
-# With a horseshoe on each hidden unit, too wide does little harm: the units that are not needed shut off (Ghosh, Yao and
-# Doshi-Velez 2019). This needs the `deep` extra. We fit 100 noisy points of a cubic.
+# With a horseshoe on each hidden unit, too wide does little harm: the units that are not needed shut off (Ghosh, Yao
+# and Doshi-Velez 2019). This needs the `deep` extra. We fit 100 noisy points of a cubic.
 
 # %%
 import matplotlib.pyplot as plt

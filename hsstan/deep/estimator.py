@@ -216,7 +216,7 @@ class Estimator(ABC):
     def _log_predictive(self, X: Any, y: Any, **grouping: Any) -> pd.Series:
         (draws, index), outcome = self._draws(X, **grouping), self._trained.outcome
         values = outcome.encode(y, index, aligned=isinstance(X, pd.DataFrame))
-        found = [prediction.log_density(outcome.family, values[rows], *rest) for rows, *rest in draws]
+        found = [prediction.log_density(outcome.family, values[rows], eta, own) for rows, eta, own in draws]
         return pd.Series(np.concatenate([[], *found]), index, name="log_predictive")
 
     def _draws(self, X: Any, groups: Any = None, new_groups: str = "error") -> tuple[Iterator[Drawn], pd.Index]:
@@ -268,7 +268,7 @@ class Estimator(ABC):
         return self._account().as_text()
 
     def _repr_html_(self) -> str | None:
-        return self._fitted and self._account().as_html()
+        return self._account().as_html() if self._fitted else None
 
     def _account(self) -> Account:
         return report.account(self._trained, type(self).__name__, self._describe_priors(), self.verdict())

@@ -63,6 +63,9 @@ class Fitted:
             {name.removeprefix("array_"): own for name, own in stored.arrays("arrays").items()},
         )
         outcome = model["outcome"]
+        plain: dict[str, Any] = {
+            name: tuple(model[name]) if isinstance(model[name], list) else model[name] for name in _PLAIN
+        }
         return cls(
             Inputs(
                 recipe_from(model["recipe"], model["columns"]),
@@ -77,5 +80,5 @@ class Fitted:
             arrays["history"],
             arrays["counts"],
             arrays["losses"],
-            **{name: tuple(model[name]) if isinstance(model[name], list) else model[name] for name in _PLAIN},
+            **plain,
         )
