@@ -8,6 +8,8 @@ import pandas as pd
 from hsstan.errors import check_choice
 from hsstan.resources import DATA
 
+__all__ = ["credit", "load", "names"]
+
 
 def names() -> list[str]:
     return sorted([file.stem for file in DATA.glob("*.csv")] + ["diabetes64"])

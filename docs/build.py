@@ -1,0 +1,35 @@
+"""Build the manual, the API reference and every vignette into ``build/site``.
+
+Usage: ``python docs/build.py [NAME ...]``. With names, only those vignettes are run, and the rest stay as last built.
+"""
+
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import hsstan
+
+ROOT = Path(__file__).resolve().parent.parent
+PAGES = ROOT / "build" / "pages"
+
+
+def reference() -> str:
+    modules = (hsstan, hsstan.datasets, hsstan.deep, hsstan.sklearn)
+    names = [
+        f"{module.__name__}.{name}" for module in modules for name in module.__all__ if callable(getattr(module, name))
+    ]
+    return "\n\n".join(["# API reference", *(f"::: {name}" for name in sorted(names, key=str.casefold))]) + "\n"
+
+
+if __name__ == "__main__":
+    subprocess.run([sys.executable, ROOT / "vignettes" / "render.py", PAGES / "vignettes", *sys.argv[1:]], check=True)
+    shutil.copytree(ROOT / "docs", PAGES / "docs", ignore=shutil.ignore_patterns("*.py", "*.yml"), dirs_exist_ok=True)
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("data/*.md")):
+        (copy := PAGES / page.relative_to(ROOT)).parent.mkdir(exist_ok=True)
+        copy.write_text(
+            re.sub(r"(\]\([./]*vignettes/\w+)\.py", r"\1.md", page.read_text(encoding="utf-8")), encoding="utf-8"
+        )
+    (PAGES / "reference.md").write_text(reference(), encoding="utf-8")
+    subprocess.run([sys.executable, "-m", "mkdocs", "build", "--config-file", ROOT / "docs" / "mkdocs.yml"], check=True)

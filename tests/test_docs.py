@@ -1,0 +1,86 @@
+"""Every Python example in the manual runs, on tables and arrays with the names that it uses."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import hsstan
+from tests.support import ROOT
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def examples(page):
+    return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+
+
+def study(rng, n=120):
+    data = pd.DataFrame(rng.normal(size=(n, 3)), columns=["x1", "x2", "x3"])
+    data = data.assign(age=rng.normal(50, 10, n), sex=rng.choice(["f", "m"], n), dose=rng.uniform(1, 9, n))
+    return data.assign(y=2 * data.x1 + 0.05 * data.age + rng.normal(size=n))
+
+
+def names_for(page, rng):
+    data, n = study(rng), 120
+    X, y, noise = data[["x1", "x2", "x3"]].to_numpy(), data.y.to_numpy(), rng.normal(size=(3, n))
+    sites = data.assign(site=np.resize(["Oslo", "Lima", "Pune"], n))
+    dated = data.assign(date=pd.date_range("2020", periods=n, freq="MS"))
+
+    def fitted(formula="y ~ ."):
+        return hsstan.fit(formula, data, seed=1)
+
+    own = {
+        "belief": lambda: dict.fromkeys(["X", "new_rows"], X.repeat(4, axis=1) + rng.normal(size=(n, 12)) > 0),
+        "clusters": lambda: {"data": sites.assign(crp=y + noise[0], il6=noise[1]), "address": None},
+        "formulas": lambda: (
+            {"data": data.assign(id=range(n)), "genes": ["a", "b", "c"]}
+            | {f"completed_{k + 1}": data.assign(x3=noise[k]) for k in range(3)}
+        ),
+        "graphs": lambda: {
+            "table": data.drop(columns="sex"),
+            "data": data.assign(y1=y + noise[0], y2=noise[1], y3=noise[2]),
+        },
+        "means": lambda: {
+            "estimates": y,
+            "standard_errors": data.dose,
+            "cases": rng.poisson(0.3, n),
+            "person_years": data.dose,
+        },
+        "model": lambda: {"data": data.assign(y=rng.poisson(3, n))},
+        "multitask": lambda: (
+            {"data": sites, "rows_of_another_site": study(rng).assign(site="Kyiv")}
+            | {f"{name}{k + 1}": values[k::3] for name, values in (("X", X), ("y", y)) for k in range(3)}
+        ),
+        "results": lambda: {"fit": fitted()},
+        "sampling": lambda: {"y": y > 2.5},
+        "selection": lambda: {"fit": fitted()},
+        "series": lambda: {"data": dated[:110], "future_rows": dated[110:]},
+        "validation": lambda: {
+            "fit": fitted(),
+            "small_fit": fitted("y ~ free(age)"),
+            "data": data.assign(patient=np.arange(n) // 4),
+        },
+    }
+    return {"hsstan": hsstan, "data": data, "new_rows": study(rng, 5), "X": X, "y": y, "X_new": X[:5]} | own.get(
+        page.stem, dict
+    )()
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.stem)
+def test_the_examples_run(page, rng, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = names_for(page, rng)
+    for example in examples(page):
+        exec(example.replace('device="gpu"', 'device="cpu"'), names)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        linked = page.parent / (target or page.name)
+        assert linked.exists()
+        headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.MULTILINE) if anchor else [""]
+        assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
