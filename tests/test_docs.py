@@ -57,6 +57,7 @@ def names_for(page, rng):
         "sampling": lambda: {"y": y > 2.5},
         "selection": lambda: {"fit": fitted()},
         "series": lambda: {"data": dated[:110], "future_rows": dated[110:]},
+        "sklearn": lambda: {"X": np.hstack([X, rng.normal(size=(n, 5))])},
         "validation": lambda: {
             "fit": fitted(),
             "small_fit": fitted("y ~ free(age)"),

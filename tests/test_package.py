@@ -28,22 +28,13 @@ def test_the_wheel_fits_outside_the_checkout(tmp_path):
     assert "Converged" in printed
 
 
-SLOW = (
-    "change_points",
-    "compression",
-    "large_probit",
-    "many_tasks",
-    "model_search",
-    "moving_inflation",
-    "network_width",
-    "on_a_cluster",
-    "validated_panel",
-    "wide_study",
-)
+QUICK = ("quick_start", "counts_with_exposure", "survival_biomarkers", "many_means", "rare_counts")
 VIGNETTES = sorted({script.stem for script in (ROOT / "vignettes").glob("*.py")} - {"render"})
 
 
-@pytest.mark.parametrize("name", [pytest.param(own, marks=[pytest.mark.long] * (own in SLOW)) for own in VIGNETTES])
+@pytest.mark.parametrize(
+    "name", [pytest.param(own, marks=[pytest.mark.long] * (own not in QUICK)) for own in VIGNETTES]
+)
 def test_the_vignettes_render(tmp_path, name):
     command = [sys.executable, "-W", "error::UserWarning", ROOT / "vignettes" / "render.py", tmp_path, name]
     subprocess.run(command, check=True)

@@ -128,6 +128,7 @@ def test_gibbs_mixes_with_more_free_terms_than_a_working_set_holds(monkeypatch, 
     assert result.diagnostics().iterations == 1000
 
 
+@pytest.mark.long
 def test_a_default_gdp_converges_where_small_effects_outweigh_the_noise():
     assert fit("y ~ .", markers(n=25, p=80), prior=hsstan.GeneralizedDoublePareto(), method="gibbs").converged
 

@@ -160,7 +160,7 @@ def test_missing_values_are_dropped_on_request():
 
 
 def test_it_says_when_it_finds_no_fixed_point(tmp_path):
-    spectra = hsstan.datasets.load("tecator")[:100]
+    spectra = hsstan.datasets.load("tecator")[:100].copy()
     with pytest.warns(hsstan.ConvergenceWarning, match="no fixed point for task"):
         found = fit("fat ~ .", spectra.assign(half=np.arange(100) % 2), task="half", sharing="none")
     assert not found.converged

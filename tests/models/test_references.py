@@ -15,7 +15,7 @@ SLOW = ("strong", "tall_logit", *SUITES["wide"].cases)
 
 
 @needs_shared
-@pytest.mark.parametrize("name", ["diabetes", "sonar", "birthwt"])
+@pytest.mark.parametrize("name", ["diabetes", pytest.param("sonar", marks=pytest.mark.long), "birthwt"])
 @pytest.mark.parametrize("method", ["nuts", "gibbs"])
 def test_agrees_with_brms(name, method):
     assert agreeing_fit(name, method).method == method
@@ -79,7 +79,7 @@ def agreeing_fit(name, method):
 @pytest.mark.parametrize(
     "name",
     [
-        pytest.param(name, marks=[pytest.mark.calibration] * (name in SLOW))
+        pytest.param(name, marks=[pytest.mark.calibration] * (name in SLOW) + [pytest.mark.long] * (name == "tecator"))
         for name in SUITES["general"].cases + SUITES["wide"].cases
     ],
 )
