@@ -222,7 +222,7 @@ class Estimator(ABC):
     def _draws(self, X: Any, groups: Any = None, new_groups: str = "error") -> tuple[Iterator[Drawn], pd.Index]:
         fitted = self._trained
         (values, index), outcome = fitted.inputs.apply(X), fitted.outcome
-        if groups is None and isinstance(X, pd.DataFrame):
+        if groups is None and fitted.group_name and isinstance(X, pd.DataFrame):
             groups = X.get(fitted.group_name)
         draws = self._standardised_draws(values, new_group_codes(groups, fitted.subjects, X, index, new_groups))
         classes = slice(None) if outcome.family.predictors else 0

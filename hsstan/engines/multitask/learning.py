@@ -1,4 +1,4 @@
-"""Climb the evidence: one step in the noise, tau and the correlation after each iteration of EP."""
+"""Climb the evidence, a step after each iteration of EP: first in the noise and tau, and then in the correlation."""
 
 import math
 from dataclasses import dataclass, field
