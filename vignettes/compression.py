@@ -23,7 +23,8 @@ print(network.compression().round(1))
 #
 # ## Size against accuracy
 #
-# `prune` takes an allowance: how much log likelihood a training row may lose.
+# `prune` takes an allowance: how much log likelihood a training row may lose. Even the whole network has no weights for
+# the pixels that are blank in every training image.
 
 # %%
 pruned = {"whole": network} | {allowance: network.prune(allowance) for allowance in (0.001, 0.003, 0.01, 0.03, 0.1)}
