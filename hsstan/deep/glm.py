@@ -1,4 +1,4 @@
-"""DeepGLM and its mixed-effects form (Tran, Nguyen, Nott and Kohn 2020)."""
+"""DeepGLM and its mixed-effects form (Tran, Nguyen, Nott and Kohn 2018)."""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass

@@ -1,4 +1,4 @@
-"""A network whose top layer is sampled by data augmentation (Wang, Polson and Sokolov 2023)."""
+"""A network whose top layer is sampled by data augmentation (Wang, Polson and Sokolov 2019)."""
 
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, replace
