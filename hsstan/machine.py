@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import psutil
 from threadpoolctl import threadpool_limits
 
-from hsstan.errors import InputError
+from hsstan.errors import InputError, needs_extra
 
 _CGROUPS = Path("/sys/fs/cgroup")
 _MEMBERSHIP = Path("/proc/self/cgroup")
@@ -59,6 +60,15 @@ def one_blas_thread() -> Iterator[None]:
     finally:
         with _BLAS_LOCK:
             _blas_limits.pop().restore_original_limits()
+
+
+@contextmanager
+def importing_jax(user: str) -> Iterator[None]:
+    """Its import draws from NumPy's global generator, which the caller may have seeded."""
+    state = np.random.get_state()  # noqa: NPY002
+    with needs_extra("deep", user, "JAX and optax"):
+        yield
+    np.random.set_state(state)  # noqa: NPY002
 
 
 def require_memory(size: float, job: str, remedy: str) -> None:

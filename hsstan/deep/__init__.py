@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from hsstan.errors import needs_extra
+from hsstan.machine import importing_jax
 from hsstan.results.files import Stored
 
-with needs_extra("deep", "hsstan.deep", "JAX and optax"):
+with importing_jax("hsstan.deep"):
     from hsstan.deep.belief import SigmoidBeliefNetwork
     from hsstan.deep.compression import CompressedNetwork
     from hsstan.deep.glm import DeepGLM

@@ -6,8 +6,8 @@ import numpy as np
 
 from hsstan.engines.plan import Plan
 from hsstan.engines.segment import most_kept
-from hsstan.errors import InputError, check_choice, needs_extra
-from hsstan.machine import require_memory
+from hsstan.errors import InputError, check_choice
+from hsstan.machine import importing_jax, require_memory
 
 if TYPE_CHECKING:
     import jax
@@ -18,7 +18,7 @@ _MOST_COLUMNS = 10_000  # a sweep factors a square matrix of this order
 
 def find_device(name: str) -> "jax.Device":
     check_choice("device", name, ("gpu", "cpu"))
-    with needs_extra("deep", f"device={name!r}", "JAX"):
+    with importing_jax(f"device={name!r}"):
         import jax
     try:
         return jax.devices(name)[0]
