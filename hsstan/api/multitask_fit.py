@@ -16,8 +16,6 @@ from hsstan.results.multitask import MultitaskRecord, account
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_CHAINS, _MOST_DRAWS, _MOST_NUMBERS = 4, 1000, 2**25
-
 
 class MultitaskFit:
     """From :func:`hsstan.multitask`. It is an approximation, with normal intervals."""
@@ -119,11 +117,10 @@ class MultitaskFit:
         from hsstan.workflow.task_posterior import draws
 
         record = self._record
-        each = max(min(_MOST_DRAWS, _MOST_NUMBERS // record.found.mean.size) // _CHAINS, 1)
-        beta, intercept = (own.reshape(_CHAINS, each, *own.shape[1:]) for own in draws(record, _CHAINS * each))
+        beta, intercept = draws(record, groups.independent_count(record.found.mean.size))
         tasks: Any = {"task": list(record.model.tasks)}
         axes = {"beta": tasks | {"term": list(record.terms)}, "intercept": tasks}
-        return groups.for_arviz({"posterior": groups.dataset({"beta": beta, "intercept": intercept}, axes)})
+        return groups.for_arviz({"posterior": groups.independent_dataset({"beta": beta, "intercept": intercept}, axes)})
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one netCDF file that :func:`hsstan.load` opens anywhere. It includes the data."""

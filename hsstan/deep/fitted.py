@@ -11,7 +11,7 @@ from hsstan.arrays import Floats, Ints
 from hsstan.deep.data import Inputs, Outcome
 from hsstan.deep.scales import Params
 from hsstan.families import FAMILIES
-from hsstan.results.files import Stored, tagged, untagged, write_file
+from hsstan.results.files import Stored, tagged, untagged, with_tuples, write_file
 from hsstan.results.storage import recipe_from
 
 KIND = "network"
@@ -63,9 +63,6 @@ class Fitted:
             {name.removeprefix("array_"): own for name, own in stored.arrays("arrays").items()},
         )
         outcome = model["outcome"]
-        plain: dict[str, Any] = {
-            name: tuple(model[name]) if isinstance(model[name], list) else model[name] for name in _PLAIN
-        }
         return cls(
             Inputs(
                 recipe_from(model["recipe"], model["columns"]),
@@ -80,5 +77,5 @@ class Fitted:
             arrays["history"],
             arrays["counts"],
             arrays["losses"],
-            **plain,
+            **with_tuples({name: model[name] for name in _PLAIN}),
         )

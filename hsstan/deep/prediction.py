@@ -27,7 +27,7 @@ _FEWEST_DRAWS, _MOST_DRAWS, _WORK = 100, 2000, 2e7
 
 
 class Drawn(NamedTuple):
-    """For a block of rows, in the response's units."""
+    """For a block of rows."""
 
     rows: slice
     eta: Floats  # by draw, row and any class

@@ -110,14 +110,13 @@ def _cut(network: Network, params: Params, kept: list[Ints]) -> Params:
     for depth in reversed(range(len(kept))):
         layer, own = network.layers[depth], params["layers"][depth]
         smaller = _sliced(layer, own | _taken_over(layer, own, kept[depth], params["noise"]), kept[depth], units)
-        sources = kept[depth]
         if depth == 0:
-            smaller["inputs"] = sources
+            smaller["inputs"] = kept[depth]
         else:
             width = params["layers"][depth - 1]["mean"].shape[1]
-            units, places = np.unique(sources % width, return_inverse=True)
+            units, places = np.unique(kept[depth] % width, return_inverse=True)
             if network.layers[depth - 1].window and not layer.window:  # a channel is an input at many places
-                smaller["inputs"] = sources // width * len(units) + places
+                smaller["inputs"] = kept[depth] // width * len(units) + places
         layers.insert(0, smaller)
     return params | {"layers": layers}
 

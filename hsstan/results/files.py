@@ -27,6 +27,11 @@ def untagged(stored: dict[str, Any] | None, kinds: Mapping[str, Any]) -> Any:
     return None if stored is None else kinds[stored["name"]](**stored["options"])
 
 
+def with_tuples(stored: dict[str, Any]) -> dict[str, Any]:
+    """JSON gives back a frozen value's tuples as lists."""
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()}
+
+
 def write_file(
     path: Path,
     groups: dict[str, xr.Dataset],

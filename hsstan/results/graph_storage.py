@@ -10,7 +10,7 @@ import xarray as xr
 from hsstan.design.recipe import Recipe
 from hsstan.priors import PRIORS, BasePriors
 from hsstan.results.axes import Axes
-from hsstan.results.files import Stored, tagged, untagged, write_file
+from hsstan.results.files import Stored, tagged, untagged, with_tuples, write_file
 from hsstan.results.graph import GraphModel, GraphRecord
 from hsstan.results.groups import dataset, stats_dataset
 from hsstan.results.responses import ResponsesData, ResponsesModel, ResponsesRecord
@@ -58,8 +58,7 @@ def model_to_json(model: GraphModel | ResponsesModel) -> dict[str, Any]:
 
 
 def _restored(stored: dict[str, Any]) -> dict[str, Any]:
-    found = {name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()}
-    return found | {"prior": untagged(stored["prior"], PRIORS)}
+    return with_tuples(stored) | {"prior": untagged(stored["prior"], PRIORS)}
 
 
 def graph_model_from(stored: dict[str, Any]) -> GraphModel:

@@ -12,6 +12,7 @@ from hsstan.results.prediction import Request, empty_draws, prediction_draws
 from hsstan.results.record import Record
 from hsstan.results.rows import linear_predictors, new_rows, rows_of
 
+_CHAINS, _MOST_DRAWS, _MOST_NUMBERS = 4, 1000, 2**25
 _STAT_TYPES: dict[str, type] = {"diverging": bool, "reached_max_treedepth": bool, "n_steps": int, "tree_depth": int}
 _FROM_THE_PRIOR = {
     "posterior": "prior",
@@ -28,6 +29,16 @@ def dataset(variables: dict[str, Any], axes: dict[str, Axes]) -> xr.Dataset:
         coords[axis] = np.array(labels, int if isinstance(labels, range) else object)
     data = {name: (("chain", "draw", *axes.get(name, ())), values) for name, values in variables.items()}
     return xr.Dataset(data, coords, {"inference_library": "hsstan"})
+
+
+def independent_count(size: int) -> int:
+    """How many independent draws of this many numbers to give ArviZ."""
+    return _CHAINS * max(min(_MOST_DRAWS, _MOST_NUMBERS // size) // _CHAINS, 1)
+
+
+def independent_dataset(draws: dict[str, Floats], axes: dict[str, Axes]) -> xr.Dataset:
+    """They are split into chains because ArviZ's summaries expect several."""
+    return dataset({name: values.reshape(_CHAINS, -1, *values.shape[1:]) for name, values in draws.items()}, axes)
 
 
 def stats_dataset(stats: dict[str, Floats]) -> xr.Dataset:

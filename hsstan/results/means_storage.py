@@ -10,26 +10,23 @@ import xarray as xr
 from hsstan.priors import PRIORS
 from hsstan.quadrature.shared import Grid
 from hsstan.results.files import Stored, tagged, untagged, write_file
-from hsstan.results.groups import dataset
+from hsstan.results.groups import independent_count, independent_dataset
 from hsstan.results.means import CountsModel, MeansModel, MeansRecord
 from hsstan.results.series_storage import index_from_bytes, index_to_bytes
 
 KINDS = {model.kind: model for model in (MeansModel, CountsModel)}
-_CHAINS, _MOST_DRAWS, _MOST_NUMBERS = 4, 1000, 2**25
 
 
 def draw_groups(record: MeansRecord) -> dict[str, xr.Dataset]:
-    """The draws are independent. They are split into chains because ArviZ's summaries expect several."""
     n, rng = len(record.y), np.random.default_rng(record.model.seed)
-    count = _CHAINS * max(min(_MOST_DRAWS, _MOST_NUMBERS // n) // _CHAINS, 1)
+    count = independent_count(n)
     theta, shared = np.empty((count, n)), np.empty((count, 2))
     for numbers, point, means in record.rows.draws(record.grid, count, rng):
         theta[numbers], shared[numbers] = means * record.units, np.exp(point)
     learned = zip(record.model.hyperparameters, shared.T, record.grid.axes, strict=False)
     variables = {"theta": theta} | {name: values for name, values, axis in learned if len(axis) > 1}
-    by_chain = {name: values.reshape(_CHAINS, -1, *values.shape[1:]) for name, values in variables.items()}
     axes: Any = {"theta": {"row": range(n) if record.index is None else record.index.to_flat_index()}}
-    posterior = dataset(by_chain, axes)
+    posterior = independent_dataset(variables, axes)
     return {"posterior": posterior, "observed_data": xr.Dataset({"y": ("row", record.y)}, {"row": posterior["row"]})}
 
 

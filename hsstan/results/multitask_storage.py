@@ -2,12 +2,11 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import xarray as xr
 
-from hsstan.results.files import Stored, write_file
+from hsstan.results.files import Stored, with_tuples, write_file
 from hsstan.results.multitask import Approximation, Hyperparameters, MultitaskModel, MultitaskRecord, TaskData
 from hsstan.results.storage import index_array, recipe_from
 
@@ -34,13 +33,9 @@ def write(record: MultitaskRecord, path: Path) -> None:
 
 
 def from_file(stored: Stored) -> MultitaskRecord:
-    model, data = _with_tuples(stored.model), stored.arrays("constant_data") | stored.arrays("observed_data")
-    learned = Hyperparameters(**_with_tuples(model.pop("learned")))
+    model, data = with_tuples(stored.model), stored.arrays("constant_data") | stored.arrays("observed_data")
+    learned = Hyperparameters(**with_tuples(model.pop("learned")))
     model["recipe"], data["index"] = recipe_from(model["recipe"], model["matrix_columns"]), pd.Index(data["index"])
     return MultitaskRecord(
         MultitaskModel(**model), TaskData(**data), learned, Approximation(**stored.arrays("approximation"))
     )
-
-
-def _with_tuples(stored: dict[str, Any]) -> dict[str, Any]:
-    return {name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()}
