@@ -49,6 +49,7 @@ class _SelfContained(numba.core.compiler.Compiler):  # type: ignore[misc]
     """An entry calls its own copies of the kernels, as it does when it is read from the cache.
 
     Otherwise a fresh one would call the originals, which round differently, and a seed's first fit would not repeat.
+    The copies must have no symbols: LLVM changes their arguments, and later code in the process would link to them.
     """
 
     def compile_extra(self, function: Callable[..., Any]) -> Any:
@@ -59,8 +60,8 @@ class _SelfContained(numba.core.compiler.Compiler):  # type: ignore[misc]
         def optimise_and_seal() -> None:
             optimise()
             for own in library._final_module.functions:
-                if own.linkage.name == "linkonce_odr":
-                    own.linkage = "internal"
+                if own.linkage.name in ("linkonce_odr", "internal"):
+                    own.linkage = "private"
 
         library._optimize_final_module = optimise_and_seal
         return super().compile_extra(function)

@@ -114,3 +114,13 @@ def test_a_seed_repeats_whether_the_kernels_are_fresh_or_cached(tmp_path):
     )
     fresh, cached = (python(code, env=os.environ | {"HSSTAN_CACHE": str(tmp_path)}) for _ in range(2))
     assert fresh == cached
+
+
+@pytest.mark.long
+def test_code_that_is_compiled_after_fresh_kernels_does_not_link_to_their_copies(tmp_path):
+    code = (
+        "import hsstan, numba, numpy; from hsstan.engines.gibbs.rows import normal_above;"
+        "hsstan.fit('y ~ .', hsstan.datasets.load('diabetes'), method='gibbs', draws=50);"
+        "print(numba.njit(lambda rng: normal_above(rng, 5.0))(numpy.random.default_rng(1)))"
+    )
+    assert 5 < float(python(code, env=os.environ | {"HSSTAN_CACHE": str(tmp_path)})) < 10
