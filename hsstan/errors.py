@@ -6,7 +6,7 @@ import numbers
 import sys
 import traceback
 import warnings
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -122,6 +122,17 @@ def check_flag(name: str, value: object) -> None:
 def check_count(name: str, value: object, least: int) -> None:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
         raise InputError(f"{name}={value!r}: give a whole number, {least} or more.")
+
+
+def seed_or(seed: int | None, default: int) -> int:
+    check_count("seed", seed := default if seed is None else seed, 0)
+    return int(seed)
+
+
+def refuse_any(obstacles: Mapping[str, object], message: str) -> None:
+    """The first obstacle that is present goes into the braces of ``message``."""
+    for obstacle in filter(obstacles.__getitem__, obstacles):
+        raise InputError(message.format(obstacle))
 
 
 def check_level(level: float) -> None:

@@ -1,8 +1,6 @@
 """The result of a regression."""
 
-import os
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -16,6 +14,7 @@ from hsstan.priors import Prior
 from hsstan.results import prediction, smooths, summary, text
 from hsstan.results.record import Record
 from hsstan.results.rows import new_rows
+from hsstan.results.text import Account
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -316,28 +315,17 @@ class Fit(Sampled[Record]):
                 return self.loo().plot(level=level, ax=ax)
         return figures.trace(self._record, top, ax)
 
-    @cached_property
-    def idata(self) -> Any:
-        """``posterior`` and ``sample_stats``, in the container that the installed ArviZ takes."""
-        from hsstan.results import groups
-
-        return groups.for_arviz(groups.draw_groups(self._record), from_prior=self._record.model.from_prior)
-
     def to_arviz(self, *, seed: int | None = None) -> Any:
         """:attr:`idata` with ``log_likelihood``, ``posterior_predictive`` and ``observed_data``."""
         from hsstan.results import groups
 
-        found = groups.draw_groups(self._record) | groups.row_groups(self._record, seed)
-        return groups.for_arviz(found, from_prior=self._record.model.from_prior)
+        of_rows = groups.by_source(self._record, groups.row_groups(self._record, seed))
+        return groups.for_arviz(self._draw_groups() | of_rows)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one netCDF file that :func:`hsstan.load` opens anywhere. It includes the fitted rows."""
-        from hsstan.results import storage
+    def _draw_groups(self) -> dict[str, Any]:
+        from hsstan.results import groups
 
-        storage.write(self._record, Path(path).expanduser().resolve())
+        return groups.by_source(self._record, groups.draw_groups(self._record))
 
-    def __repr__(self) -> str:
-        return text.account(self._record).as_text()
-
-    def _repr_html_(self) -> str:
-        return text.account(self._record).as_html()
+    def _account(self) -> Account:
+        return text.account(self._record)

@@ -1,9 +1,6 @@
 """The results of ``graphical``, and of ``fit`` with several responses."""
 
-import os
-from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -17,35 +14,19 @@ from hsstan.results import graph, responses
 from hsstan.results.graph import EDGE_LEVEL, GraphRecord
 from hsstan.results.responses import Predictions, ResponsesRecord
 from hsstan.results.summary import interval
+from hsstan.results.text import Account
 
 if TYPE_CHECKING:
     import networkx
     from matplotlib.axes import Axes
 
-R = TypeVar("R", GraphRecord, ResponsesRecord)
 
-
-class _WithPrecision(Sampled[R]):
-    @property
-    def prior(self) -> Prior | None:
-        return self._record.model.prior
-
-    @cached_property
-    def idata(self) -> Any:
-        """``posterior`` and ``sample_stats``, in the container that the installed ArviZ takes."""
-        from hsstan.results import graph_storage, groups
-
-        return groups.for_arviz(graph_storage.draw_groups(self._record))
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one netCDF file that :func:`hsstan.load` opens anywhere."""
-        from hsstan.results import graph_storage
-
-        graph_storage.write(self._record, Path(path).expanduser().resolve())
-
-
-class Graph(_WithPrecision[GraphRecord]):
+class Graph(Sampled[GraphRecord]):
     """From :func:`hsstan.graphical`. An edge is a pair whose central interval, by default of 50%, leaves out 0."""
+
+    @property
+    def prior(self) -> Prior:
+        return self._record.model.prior
 
     @property
     def precision(self) -> pd.DataFrame:
@@ -90,19 +71,20 @@ class Graph(_WithPrecision[GraphRecord]):
         partial = self.partial_correlation
         return graphs.plot_heat_map(partial.mask(np.eye(len(partial), dtype=bool)), "Partial correlation", ax)
 
-    def __repr__(self) -> str:
-        return graph.account(self._record).as_text()
-
-    def _repr_html_(self) -> str:
-        return graph.account(self._record).as_html()
+    def _account(self) -> Account:
+        return graph.account(self._record)
 
 
-class MultiFit(_WithPrecision[ResponsesRecord]):
+class MultiFit(Sampled[ResponsesRecord]):
     """From :func:`hsstan.fit` with several responses, as in ``"y1 + y2 ~ ."``."""
 
     @property
     def formula(self) -> str:
         return self._record.model.formula
+
+    @property
+    def prior(self) -> Prior | None:
+        return self._record.model.prior
 
     @property
     def terms(self) -> list[str]:
@@ -165,8 +147,5 @@ class MultiFit(_WithPrecision[ResponsesRecord]):
         largest = np.argsort(-(effects.to_numpy() ** 2).sum(axis=1), kind="stable")[:top]
         return plot_heat_map(effects.iloc[largest], "Effect, in sds per sd", ax)
 
-    def __repr__(self) -> str:
-        return responses.account(self._record).as_text()
-
-    def _repr_html_(self) -> str:
-        return responses.account(self._record).as_html()
+    def _account(self) -> Account:
+        return responses.account(self._record)

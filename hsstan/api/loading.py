@@ -2,7 +2,6 @@
 
 import importlib
 import os
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,27 +13,16 @@ from hsstan.api.search_result import ModelSearch
 from hsstan.api.series import DynamicFit, TrendFit
 from hsstan.errors import InputError, listing
 from hsstan.progress import Progress
-from hsstan.results import graph_storage, means_storage, multitask_storage, search_storage, series_storage, storage
 from hsstan.results.files import Stored, read_file
 from hsstan.results.graph import GraphRecord
+from hsstan.results.kinds import KINDS, AnyRecord
 from hsstan.results.means import MeansRecord
 from hsstan.results.multitask import MultitaskRecord
 from hsstan.results.record import Record
 from hsstan.results.responses import ResponsesRecord
 from hsstan.results.search import SearchRecord
-from hsstan.results.series import SeriesRecord
 
 Result = Fit | TrendFit | DynamicFit | Graph | MultiFit | MeansFit | CountsFit | MultitaskFit | ModelSearch
-AnyRecord = Record | SeriesRecord | GraphRecord | ResponsesRecord | MeansRecord | MultitaskRecord | SearchRecord
-_READERS: dict[str, Callable[[Stored], AnyRecord]] = {
-    "regression": storage.from_file,
-    "series": series_storage.from_file,
-    "graph": graph_storage.from_file,
-    "responses": graph_storage.from_file,
-    "multitask": multitask_storage.from_file,
-    search_storage.KIND: search_storage.from_file,
-    **dict.fromkeys(means_storage.KINDS, means_storage.from_file),
-}
 
 
 def load(path: str | os.PathLike[str]) -> Result | Any:
@@ -63,7 +51,7 @@ def as_result(record: AnyRecord) -> Result:
 def _from_file(stored: Stored) -> Result | Any:
     if stored.kind.endswith("network"):  # these need an extra, and are built on this layer
         return importlib.import_module("hsstan.deep").from_stored(stored)
-    return as_result(_READERS[stored.kind](stored))
+    return as_result(KINDS[stored.kind][1].from_file(stored))
 
 
 def _from_folder(path: Path) -> AnyRecord:

@@ -1,19 +1,18 @@
 """The results of ``normal_means`` and ``sparse_counts``."""
 
-import os
 from collections.abc import Callable, Hashable
-from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from hsstan.api.result import Result
 from hsstan.arrays import Floats, Ints, spaced
-from hsstan.errors import InputError, check_count
+from hsstan.errors import InputError, check_count, seed_or
 from hsstan.machine import require_memory
 from hsstan.priors import Prior
 from hsstan.results.means import MeansModel, MeansRecord, account
+from hsstan.results.text import Account
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,13 +20,10 @@ if TYPE_CHECKING:
 _MOST_PLOTTED = 2000
 
 
-class ManyMeans:
+class ManyMeans(Result[MeansRecord]):
     """What both share. A value for each row is a Series if y was one, and otherwise an array."""
 
     converged = True  # as other results report it. Nothing is sampled.
-
-    def __init__(self, record: MeansRecord) -> None:
-        self._record = record
 
     @property
     def mean(self) -> Any:
@@ -53,11 +49,6 @@ class ManyMeans:
     def log_evidence(self) -> float:
         """The log marginal likelihood of y, given whichever hyperparameters were fixed or estimated."""
         return self._record.log_evidence
-
-    @property
-    def seed(self) -> int:
-        """The seed that reproduces the draws, whether it was given or drawn."""
-        return self._record.model.seed
 
     def summary(self, *, level: float = 0.9) -> pd.DataFrame:
         """For each row: ``mean``, ``sd``, the central interval ``lower`` to ``upper``, ``shrinkage`` and ``signal``."""
@@ -117,24 +108,8 @@ class ManyMeans:
             ax,
         )
 
-    @cached_property
-    def idata(self) -> Any:
-        """1,000 draws of the means as ``theta``, or as many as fit in 270 MB, in the container that ArviZ takes."""
-        from hsstan.results import groups, means_storage
-
-        return groups.for_arviz(means_storage.draw_groups(self._record))
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one netCDF file that :func:`hsstan.load` opens anywhere. It includes y."""
-        from hsstan.results import means_storage
-
-        means_storage.write(self._record, Path(path).expanduser().resolve())
-
-    def __repr__(self) -> str:
-        return account(self._record).as_text()
-
-    def _repr_html_(self) -> str:
-        return account(self._record).as_html()
+    def _account(self) -> Account:
+        return account(self._record)
 
     def _by_row(self, values: np.ndarray, name: str) -> Any:
         index = self._record.index
@@ -154,9 +129,8 @@ class ManyMeans:
 
     def _draws(self, rows: Ints | slice, function: Callable[[Floats], Any], count: int, seed: int | None) -> Floats:
         check_count("draws", count, 1)
-        check_count("seed", seed := self.seed if seed is None else seed, 0)
-        record, result = self._record, np.empty(0)
-        for numbers, _, means in record.rows.take(rows).draws(record.grid, count, np.random.default_rng(seed)):
+        record, result, rng = self._record, np.empty(0), np.random.default_rng(seed_or(seed, self.seed))
+        for numbers, _, means in record.rows.take(rows).draws(record.grid, count, rng):
             for number, value in zip(numbers, map(function, means * record.units[rows]), strict=True):
                 if not len(result):
                     remedy = "Ask for fewer draws, or pass a function that reduces the means to what you need."

@@ -1,29 +1,25 @@
 """The result of ``multitask``."""
 
-import os
-from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from hsstan.api.result import Result
 from hsstan.errors import check_choice, check_count, check_flag
 from hsstan.machine import require_memory
 from hsstan.progress import Progress
 from hsstan.results.multitask import MultitaskRecord, account
+from hsstan.results.text import Account
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class MultitaskFit:
+class MultitaskFit(Result[MultitaskRecord]):
     """From :func:`hsstan.multitask`. It is an approximation, with normal intervals."""
 
     method = "ep"
-
-    def __init__(self, record: MultitaskRecord) -> None:
-        self._record = record
 
     @property
     def coef(self) -> pd.DataFrame:
@@ -74,10 +70,6 @@ class MultitaskFit:
         """Whether it converged, in plain words."""
         return self._record.verdict()
 
-    @property
-    def seed(self) -> int:
-        return self._record.model.seed
-
     def summary(self, *, level: float = 0.9) -> pd.DataFrame:
         """A row for each task and term, with ``mean``, ``sd``, ``lower`` and ``upper``."""
         return self._record.table(level)
@@ -110,9 +102,7 @@ class MultitaskFit:
         effects = pd.DataFrame(record.found.mean[:, shown], record.tasks.map(str), record.terms[shown])
         return plot_heat_map(effects, "Effect, in sds per sd", ax)
 
-    @cached_property
-    def idata(self) -> Any:
-        """1,000 independent draws of ``beta`` and ``intercept``, or as many as fit in 270 MB, for ArviZ."""
+    def _draw_groups(self) -> dict[str, Any]:
         from hsstan.results import groups
         from hsstan.workflow.task_posterior import draws
 
@@ -120,16 +110,7 @@ class MultitaskFit:
         beta, intercept = draws(record, groups.independent_count(record.found.mean.size))
         tasks: Any = {"task": list(record.model.tasks)}
         axes = {"beta": tasks | {"term": list(record.terms)}, "intercept": tasks}
-        return groups.for_arviz({"posterior": groups.independent_dataset({"beta": beta, "intercept": intercept}, axes)})
+        return {"posterior": groups.independent_dataset({"beta": beta, "intercept": intercept}, axes)}
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one netCDF file that :func:`hsstan.load` opens anywhere. It includes the data."""
-        from hsstan.results import multitask_storage
-
-        multitask_storage.write(self._record, Path(path).expanduser().resolve())
-
-    def __repr__(self) -> str:
-        return account(self._record).as_text()
-
-    def _repr_html_(self) -> str:
-        return account(self._record).as_html()
+    def _account(self) -> Account:
+        return account(self._record)

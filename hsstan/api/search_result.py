@@ -1,25 +1,21 @@
 """The result of ``model_search``."""
 
-import os
-from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from hsstan.api.result import Result
 from hsstan.errors import check_choice, check_count
 from hsstan.results import search
 from hsstan.results.search import SearchRecord
+from hsstan.results.text import Account
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class ModelSearch:
+class ModelSearch(Result[SearchRecord]):
     """From :func:`hsstan.model_search`. A model's terms include the free ones, and its size does not."""
-
-    def __init__(self, record: SearchRecord) -> None:
-        self._record = record
 
     @property
     def formula(self) -> str:
@@ -32,11 +28,6 @@ class ModelSearch:
     @property
     def algorithm(self) -> str:
         return self._record.model.algorithm
-
-    @property
-    def seed(self) -> int:
-        """The seed that reproduces this result, whether it was given or drawn."""
-        return self._record.model.seed
 
     @property
     def converged(self) -> bool:
@@ -93,13 +84,6 @@ class ModelSearch:
         found_at = pd.Index(self._record.found_at, name="evaluations")
         return pd.DataFrame(self._record.path[:, 1:].toarray(), found_at, self.terms)
 
-    @cached_property
-    def idata(self) -> Any:
-        """A ``posterior`` of ``beta``, ``intercept`` and ``sigma``, in the container that the installed ArviZ takes."""
-        from hsstan.results import groups, search_storage
-
-        return groups.for_arviz(search_storage.draw_groups(self._record))
-
     def summary(self, *, level: float = 0.9, per_sd: bool = False) -> pd.DataFrame:
         """Each term's ``inclusion``, and its effect over all models, counting 0 in those that lack it."""
         return search.term_table(self._record, level, per_sd=per_sd)
@@ -126,14 +110,5 @@ class ModelSearch:
             return plot_incumbents(self.trace, self.evaluations, ax)
         return plot_inclusion(self.inclusion.iloc[search.leading_terms(self._record, top)], ax)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one netCDF file that :func:`hsstan.load` opens anywhere."""
-        from hsstan.results import search_storage
-
-        search_storage.write(self._record, Path(path).expanduser().resolve())
-
-    def __repr__(self) -> str:
-        return search.account(self._record).as_text()
-
-    def _repr_html_(self) -> str:
-        return search.account(self._record).as_html()
+    def _account(self) -> Account:
+        return search.account(self._record)

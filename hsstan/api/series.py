@@ -1,8 +1,6 @@
 """The results of ``trend_filter``, and of ``fit`` with ``tv()`` terms."""
 
-import os
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +15,7 @@ from hsstan.errors import InputError, check_choice, check_count
 from hsstan.priors.dynamic import SeriesPrior
 from hsstan.results import series_summary as summary
 from hsstan.results.series import SeriesRecord
+from hsstan.results.text import Account
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -96,24 +95,8 @@ class SeriesFit(Sampled[SeriesRecord]):
 
         return predict_series(self._record, X, self._record.clock.positions(times), kind, level, seed)
 
-    @cached_property
-    def idata(self) -> Any:
-        """``posterior`` and ``sample_stats``, in the container that the installed ArviZ takes."""
-        from hsstan.results import groups, series_storage
-
-        return groups.for_arviz(series_storage.draw_groups(self._record))
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one netCDF file that :func:`hsstan.load` opens anywhere. It includes the fitted rows."""
-        from hsstan.results import series_storage
-
-        series_storage.write(self._record, Path(path).expanduser().resolve())
-
-    def __repr__(self) -> str:
-        return summary.account(self._record).as_text()
-
-    def _repr_html_(self) -> str:
-        return summary.account(self._record).as_html()
+    def _account(self) -> Account:
+        return summary.account(self._record)
 
 
 class TrendFit(SeriesFit):

@@ -17,7 +17,7 @@ from hsstan.design.tables import as_table
 from hsstan.design.tasks import Membership, Name, named_tasks, new_response, spelt, stack, with_a_task
 from hsstan.design.values import read_values
 from hsstan.engines.multitask.task import LEAST_SIGMA, Task
-from hsstan.errors import ConvergenceWarning, DataWarning, InputError, check_positive, quoted, warn
+from hsstan.errors import ConvergenceWarning, DataWarning, InputError, check_positive, quoted, refuse_any, warn
 from hsstan.machine import one_blas_thread, require_memory
 from hsstan.priors import BasePriors
 from hsstan.progress import Advance, Progress
@@ -61,8 +61,7 @@ def fit_tasks(design: Design, tasks: Membership, task: str | None, settings: Set
         "tv() terms": design.moving,
         "free terms alone": recipe.free().all(),
     }
-    if found := [name for name, present in unsupported.items() if present]:
-        raise InputError(f"Tasks cannot be fitted together with {found[0]}. Use hsstan.fit or hsstan.fit_many.")
+    refuse_any(unsupported, "Tasks cannot be fitted together with {}. Use hsstan.fit or hsstan.fit_many.")
     X, y = np.asarray(design.matrix()), design.response.numbers("Gaussian")
     data = TaskData(X, y, tasks.codes, np.ones(X.shape[1]), design.index)
     _check(tasks.names, data, settings.rank or _DEFAULT_RANK)

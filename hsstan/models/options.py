@@ -12,7 +12,7 @@ from hsstan.engines.journal import Journal
 from hsstan.engines.plan import Plan
 from hsstan.engines.remote import Executor
 from hsstan.engines.venue import Share, Venue
-from hsstan.errors import InputError, check_choice, check_count, check_flag
+from hsstan.errors import InputError, check_choice, check_count, check_flag, seed_or
 from hsstan.families import Family
 from hsstan.machine import allotted_cpus
 from hsstan.models.run_folder import RunFolder
@@ -23,10 +23,7 @@ RunDir = str | os.PathLike[str] | None
 
 
 def checked_seed(seed: int | None) -> int:
-    if seed is None:
-        return secrets.randbits(31)
-    check_count("seed", seed, 0)
-    return int(seed)
+    return seed_or(seed, secrets.randbits(31))
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from hsstan.engines.plan import Plan
 from hsstan.engines.rounds import sample
 from hsstan.engines.segment import Draws
 from hsstan.engines.venue import Venue
-from hsstan.errors import DataWarning, InputError, warn
+from hsstan.errors import DataWarning, refuse_any, warn
 from hsstan.families import Gaussian
 from hsstan.models.contrast import LEARNED
 from hsstan.models.graph import require_room
@@ -50,8 +50,7 @@ def fit_responses(design: Design, options: Options) -> ResponsesRecord:
         f"more than {MOST_RESPONSES} of them": len(names) > MOST_RESPONSES,
         f"more than {MOST_TERMS:,} columns": len(recipe.free()) > MOST_TERMS,
     }
-    if found := [name for name, present in unsupported.items() if present]:
-        raise InputError(f"Several responses cannot be fitted together with {found[0]}. Fit each with hsstan.fit_many.")
+    refuse_any(unsupported, "Several responses cannot be fitted together with {}. Fit each with hsstan.fit_many.")
     plan, (n, p) = options.plan(), (len(design.index), int((~recipe.free()).sum()))
     prior = (own := choose_prior(options, p)) and own.for_data(n, p)
     model = ResponsesModel(

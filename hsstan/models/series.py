@@ -18,7 +18,7 @@ from hsstan.design.tables import as_table
 from hsstan.engines.plan import Plan
 from hsstan.engines.segment import most_kept
 from hsstan.engines.venue import Venue
-from hsstan.errors import DataWarning, InputError, check_choice, check_flag, quoted, warn
+from hsstan.errors import DataWarning, InputError, check_choice, check_flag, quoted, refuse_any, warn
 from hsstan.families import Gaussian, resolve_family
 from hsstan.machine import require_memory
 from hsstan.models.contrast import LEARNED
@@ -77,10 +77,7 @@ def fit_moving(
         "threads": options.threads,
         "standardize=False": not options.standardize,
     }
-    if found := [name for name, present in unsupported.items() if present]:
-        raise InputError(
-            f"A model with tv() terms cannot have {found[0]}. It takes a Gaussian response and plain terms."
-        )
+    refuse_any(unsupported, "A model with tv() terms cannot have {}. It takes a Gaussian response and plain terms.")
     if not any(design.moving):
         raise InputError(f"No term in tv() varies: {quoted(design.constant)}. Write tv(1) for an intercept that moves.")
     if sum(design.moving) > MOST_MOVING or len(design.moving) > MOST_TERMS:

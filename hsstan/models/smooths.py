@@ -8,7 +8,7 @@ from hsstan.arrays import Floats
 from hsstan.design.design import Design
 from hsstan.design.scaling import Scaling
 from hsstan.design.smooths import find_smooths
-from hsstan.errors import InputError
+from hsstan.errors import InputError, refuse_any
 from hsstan.families import Family, Gaussian
 from hsstan.priors import FunctionalHorseshoe, Prior
 from hsstan.results.record import Model
@@ -41,8 +41,6 @@ def fitted_to_smooths(prior: Prior, design: Design, family: Family, n: float) ->
         "grouped() terms": len(design.recipe.bundles()) > len(smooths),
         "weights": bool((design.weights != 1).any()),
     }
-    for obstacle in filter(obstacles.get, obstacles):
-        raise InputError(
-            f"FunctionalHorseshoe cannot fit a model with {obstacle}. Drop prior=: the default shrinks s() terms too."
-        )
+    remedy = "Drop prior=: the default shrinks s() terms too."
+    refuse_any(obstacles, "FunctionalHorseshoe cannot fit a model with {}. " + remedy)
     return prior.for_basis(n, max(smooth.spline.size for smooth in smooths))

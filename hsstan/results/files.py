@@ -14,7 +14,7 @@ from hsstan.errors import InputError
 from hsstan.mixing import Moments
 from hsstan.version import __version__
 
-FORMAT_VERSION = 6
+FORMAT_VERSION = 7
 T = TypeVar("T")
 
 

@@ -14,7 +14,7 @@ from hsstan.mixing import Moments
 from hsstan.priors import Prior
 from hsstan.results.record import PROJECTED
 from hsstan.results.summary import COLUMNS, describe, mixing_of
-from hsstan.results.text import Account, describe_sampling
+from hsstan.results.text import Account, describe_sampling, rows_used
 
 EDGE_LEVEL = 0.5
 _SHOWN = 10
@@ -103,7 +103,6 @@ def pair_table(record: GraphRecord, kind: str, level: float) -> pd.DataFrame:
 
 def account(record: GraphRecord) -> Account:
     model, edges = record.model, edge_table(record, EDGE_LEVEL)
-    dropped = f" ({model.n_dropped:,} with missing values dropped)" * bool(model.n_dropped)
     scale = "standardised columns" if model.standardize else "the columns' own units"
     if model.method == PROJECTED:
         rule, sampling = (
@@ -113,7 +112,7 @@ def account(record: GraphRecord) -> Account:
     else:
         rule, sampling = f"whose {EDGE_LEVEL:.0%} interval leaves out 0", describe_sampling(record)
     facts = [
-        ("Data", f"{model.n_rows:,} rows{dropped} of {len(model.names):,} columns"),
+        ("Data", f"{rows_used(model.n_rows, model.n_dropped)} of {len(model.names):,} columns"),
         ("Prior", f"{type(model.prior).__name__}{'' if model.tau is None else f' with tau {model.tau:g}'}, on {scale}"),
         ("Edges", f"{len(edges):,} of {len(model.pairs[0]):,} pairs, {rule}"),
         ("Sampling", sampling),

@@ -4,17 +4,19 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import xarray as xr
 
 from hsstan.design.recipe import Recipe
 from hsstan.priors import PRIORS, BasePriors
 from hsstan.results.axes import Axes
+from hsstan.results.encoding import (
+    index_arrays,
+    pop_index,
+)
 from hsstan.results.files import Stored, tagged, untagged, with_tuples, write_file
 from hsstan.results.graph import GraphModel, GraphRecord
 from hsstan.results.groups import dataset, stats_dataset
 from hsstan.results.responses import ResponsesData, ResponsesModel, ResponsesRecord
-from hsstan.results.storage import index_array
 
 
 def draw_groups(record: GraphRecord | ResponsesRecord) -> dict[str, xr.Dataset]:
@@ -39,15 +41,11 @@ def write(record: GraphRecord | ResponsesRecord, path: Path) -> None:
 
 
 def data_arrays(data: ResponsesData) -> dict[str, Any]:
-    return {
-        "X": (("row", "term"), data.X),
-        "Y": (("row", "response"), data.Y),
-        "index": ("row", index_array(data.index)),
-    }
+    return {"X": (("row", "term"), data.X), "Y": (("row", "response"), data.Y)} | index_arrays(data.index)
 
 
 def data_from(arrays: dict[str, Any]) -> ResponsesData:
-    return ResponsesData(arrays["X"], arrays["Y"], pd.Index(arrays["index"]))
+    return ResponsesData(arrays["X"], arrays["Y"], pop_index(arrays))
 
 
 def model_to_json(model: GraphModel | ResponsesModel) -> dict[str, Any]:

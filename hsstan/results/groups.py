@@ -70,10 +70,15 @@ def row_groups(record: Record, seed: int | None) -> dict[str, xr.Dataset]:
     }
 
 
-def for_arviz(groups: dict[str, xr.Dataset], *, from_prior: bool = False) -> Any:
+def by_source(record: Record, groups: dict[str, xr.Dataset]) -> dict[str, xr.Dataset]:
+    """ArviZ has other names for draws from the prior."""
+    if not record.model.from_prior:
+        return groups
+    return {_FROM_THE_PRIOR.get(name, name): own for name, own in groups.items() if name != "log_likelihood"}
+
+
+def for_arviz(groups: dict[str, xr.Dataset]) -> Any:
     """An ``InferenceData`` under ArviZ 0.x, and a ``DataTree`` under 1.x."""
     import arviz
 
-    if from_prior:
-        groups = {_FROM_THE_PRIOR.get(name, name): own for name, own in groups.items() if name != "log_likelihood"}
     return arviz.InferenceData(**groups) if arviz.__version__.startswith("0.") else xr.DataTree.from_dict(groups)

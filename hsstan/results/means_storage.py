@@ -9,10 +9,13 @@ import xarray as xr
 
 from hsstan.priors import PRIORS
 from hsstan.quadrature.shared import Grid
+from hsstan.results.encoding import (
+    index_from_bytes,
+    index_to_bytes,
+)
 from hsstan.results.files import Stored, tagged, untagged, write_file
 from hsstan.results.groups import independent_count, independent_dataset
 from hsstan.results.means import CountsModel, MeansModel, MeansRecord
-from hsstan.results.series_storage import index_from_bytes, index_to_bytes
 
 KINDS = {model.kind: model for model in (MeansModel, CountsModel)}
 

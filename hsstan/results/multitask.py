@@ -14,7 +14,7 @@ from hsstan.design.scaling import Scaling
 from hsstan.design.tasks import Name
 from hsstan.errors import check_level, quoted
 from hsstan.labels import shortened
-from hsstan.results.text import Account
+from hsstan.results.text import Account, formula_fact, noted, rows_used
 
 TOLERANCE = 0.05  # in posterior sds: the Monte Carlo error of 400 effective draws
 SHARING = {
@@ -65,9 +65,8 @@ class TaskData:
 
     def standardised(self, task: int) -> tuple[Floats, Floats]:
         rows, outcomes = self.rows[task], self.outcomes
-        return (self.X[rows] - self.centres[task]) / self.scale, (self.y[rows] - outcomes.centre[task]) / outcomes.sd[
-            task
-        ]
+        y = (self.y[rows] - outcomes.centre[task]) / outcomes.sd[task]
+        return (self.X[rows] - self.centres[task]) / self.scale, y
 
 
 @dataclass(frozen=True)
@@ -163,11 +162,10 @@ def normal_interval(mean: Floats, sd: Floats, level: float) -> dict[str, Floats]
 def account(record: MultitaskRecord) -> Account:
     model, data, found = record.model, record.data, record.found
     n_free, sigma = int(model.recipe.free().sum()), found.sigma * data.outcomes.sd
-    dropped = f" ({model.n_dropped:,} with missing values dropped)" * bool(model.n_dropped)
     columns = f"{len(record.terms) - n_free:,} shrunk and {n_free:,} free columns"
     facts = [
-        ("Formula", shortened(" ".join((model.formula or "y ~ the columns of X").split()), 170)),
-        ("Data", f"{len(record.tasks):,} tasks, {len(data.y):,} rows{dropped}; {columns}"),
+        formula_fact(model.formula),
+        ("Data", f"{len(record.tasks):,} tasks, {rows_used(len(data.y), model.n_dropped)}; {columns}"),
         ("Sharing", SHARING[model.sharing].format(rank=found.loadings.shape[1])),
         ("Scales", f"tau {record.learned.tau:.3g}, on standardised data; sigma {sigma.min():.3g} to {sigma.max():.3g}"),
         ("Method", f"expectation propagation (approximate), seed {model.seed}"),
@@ -185,4 +183,4 @@ def account(record: MultitaskRecord) -> Account:
         record.terms[shown].map(shortened).rename(None),
     )
     caption = "The largest effects over the tasks, and in how many each is over 2 sds from zero:"
-    return Account(facts, [(caption, table)], [*model.notes, record.verdict()])
+    return Account(facts, [(caption, table)], [record.verdict(), *noted(model.notes)])

@@ -3,12 +3,15 @@
 from dataclasses import asdict
 from pathlib import Path
 
-import pandas as pd
 import xarray as xr
 
+from hsstan.results.encoding import (
+    index_arrays,
+    pop_index,
+)
 from hsstan.results.files import Stored, with_tuples, write_file
 from hsstan.results.multitask import Approximation, Hyperparameters, MultitaskModel, MultitaskRecord, TaskData
-from hsstan.results.storage import index_array, recipe_from
+from hsstan.results.storage import recipe_from
 
 _AXES = {
     "sigma": "task",
@@ -21,7 +24,7 @@ _AXES = {
 
 def write(record: MultitaskRecord, path: Path) -> None:
     data = record.data
-    rows = {"X": (("row", "term"), data.X), "codes": ("row", data.codes), "index": ("row", index_array(data.index))}
+    rows = {"X": (("row", "term"), data.X), "codes": ("row", data.codes)} | index_arrays(data.index)
     found = {name: (_AXES.get(name, ("task", "term")), values) for name, values in vars(record.found).items()}
     groups = {
         "observed_data": xr.Dataset({"y": ("row", data.y)}),
@@ -35,7 +38,7 @@ def write(record: MultitaskRecord, path: Path) -> None:
 def from_file(stored: Stored) -> MultitaskRecord:
     model, data = with_tuples(stored.model), stored.arrays("constant_data") | stored.arrays("observed_data")
     learned = Hyperparameters(**with_tuples(model.pop("learned")))
-    model["recipe"], data["index"] = recipe_from(model["recipe"], model["matrix_columns"]), pd.Index(data["index"])
+    model["recipe"], data["index"] = recipe_from(model["recipe"], model["matrix_columns"]), pop_index(data)
     return MultitaskRecord(
         MultitaskModel(**model), TaskData(**data), learned, Approximation(**stored.arrays("approximation"))
     )

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hsstan.arrays import Floats, Ints
-from hsstan.errors import InputError, check_choice, check_count, check_level
+from hsstan.errors import InputError, check_choice, check_level, seed_or
 from hsstan.families import Categorical, Family, Ordinal, Survival
 from hsstan.machine import require_memory
 from hsstan.results.record import Record
@@ -31,8 +31,6 @@ class Request:
     def checked(cls, record: Record, kind: str | None, times: Any, seed: int | None) -> Self:
         kind = ("mean" if times is None else "survival") if kind is None else kind
         check_choice("kind", kind, KINDS + SURVIVAL_KINDS * isinstance(record.model.family, Survival))
-        seed = record.model.seed if seed is None else seed
-        check_count("seed", seed, 0)
         if (times is None) == (kind == "survival"):
             raise InputError(
                 "kind='survival' and times= go together, as in predict(data, 'survival', times=[30, 365])."
@@ -43,7 +41,7 @@ class Request:
             raise InputError(
                 f"times={times!r}: give one or more numbers, 0 or above, in the units of the fitted times."
             )
-        return cls(kind, values, seed)
+        return cls(kind, values, seed_or(seed, record.model.seed))
 
     def classes(self, family: Family) -> list[str]:
         """Those that the expected value has, as its last axis."""

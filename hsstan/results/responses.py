@@ -14,13 +14,13 @@ from hsstan.design.design import replay
 from hsstan.design.grouping import INTERCEPT
 from hsstan.design.recipe import Recipe
 from hsstan.design.tables import as_table
-from hsstan.errors import check_choice, check_count, check_level
+from hsstan.errors import check_choice, check_level, seed_or
 from hsstan.labels import shortened
 from hsstan.mixing import Moments, flat_draws
 from hsstan.priors import BasePriors, Horseshoe, Prior
 from hsstan.results import graph
 from hsstan.results.summary import COLUMNS, describe, mixing_of
-from hsstan.results.text import Account, describe_sampling
+from hsstan.results.text import Account, describe_sampling, formula_fact, noted, rows_used
 
 _SHOWN = 10
 
@@ -119,8 +119,7 @@ class Predictions:
 
     def __init__(self, record: ResponsesRecord, data: Any, kind: str, missing: str | None, seed: int | None) -> None:
         check_choice("kind", kind, ("mean", "response", "link"))
-        self._record, self._noisy, self._seed = record, kind == "response", record.model.seed if seed is None else seed
-        check_count("seed", self._seed, 0)
+        self._record, self._noisy, self._seed = record, kind == "response", seed_or(seed, record.model.seed)
         self._X, self._positions, self.index = record.X, np.arange(len(record.X)), record.index
         if data is not None:
             table = as_table(data)
@@ -149,16 +148,12 @@ class Predictions:
 
 def account(record: ResponsesRecord) -> Account:
     model, q, free = record.model, record.Y.shape[1], int(record.model.recipe.free().sum())
-    dropped = f" ({model.n_dropped:,} with missing values dropped)" * bool(model.n_dropped)
     edges = graph.edge_table(record.graph, graph.EDGE_LEVEL)
     effects = f"{model.prior.describe(f'{model.global_scale:.3g}')}; " if model.prior else ""
     columns = f"{len(model.terms) - free:,} shrunk and {free:,} free columns"
     facts = [
-        ("Formula", shortened(" ".join(model.formula.split()), 170)),
-        (
-            "Data",
-            f"{len(record.Y):,} rows{dropped}; {q} responses; {columns}",
-        ),
+        formula_fact(model.formula),
+        ("Data", f"{rows_used(len(record.Y), model.n_dropped)}; {q} responses; {columns}"),
         ("Priors", f"{effects}a graphical horseshoe on the residuals' precision"),
         ("Edges", f"{len(edges):,} of {q * (q - 1) // 2:,} pairs of responses are tied, given the predictors"),
         ("Sampling", describe_sampling(record)),
@@ -169,4 +164,4 @@ def account(record: ResponsesRecord) -> Account:
     table["mean"] = record.effects.ravel()[largest]
     caption = f"The {len(largest)} largest of {record.effects.size:,} effects (ranked in sds), with 90% intervals:"
     tables = [(caption, table), *graph.strongest(edges.head(5), "ties between residuals")]
-    return Account(facts, tables, [record.diagnostics.verdict(), *(f"Note: {note}" for note in model.notes)])
+    return Account(facts, tables, [record.diagnostics.verdict(), *noted(model.notes)])

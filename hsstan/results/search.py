@@ -13,10 +13,10 @@ from hsstan.design.design import replay
 from hsstan.design.grouping import INTERCEPT
 from hsstan.design.recipe import Recipe
 from hsstan.design.tables import as_table
-from hsstan.errors import check_choice, check_count, check_flag, check_level, listing
+from hsstan.errors import check_choice, check_flag, check_level, listing, seed_or
 from hsstan.labels import shortened
 from hsstan.results.summary import COLUMNS, describe, interval
-from hsstan.results.text import Account
+from hsstan.results.text import Account, formula_fact, noted, rows_used
 
 ALGORITHMS = {
     "fbmp": "fast Bayesian matching pursuit",
@@ -131,7 +131,7 @@ def predict(
 ) -> pd.DataFrame:
     check_choice("kind", kind, ("mean", "response", "link"))
     check_level(level)
-    check_count("seed", seed := record.model.seed if seed is None else seed, 0)
+    seed = seed_or(seed, record.model.seed)
     X, offset, positions, index = record.X, record.offset, np.arange(len(record.X)), record.index
     if data is not None:
         table = as_table(data)
@@ -164,14 +164,14 @@ def account(record: SearchRecord) -> Account:
         ("The likeliest terms, with their effects averaged over models and 90% intervals:", terms),
         ("The best models" + ", besides the free terms" * bool(free) + ":", best[["size", share]].set_axis(named)),
     ]
-    return Account([*_facts(record)], tables, [model.verdict(), *(f"Note: {note}" for note in model.notes)])
+    return Account([*_facts(record)], tables, [model.verdict(), *noted(model.notes)])
 
 
 def _facts(record: SearchRecord) -> Iterator[tuple[str, str]]:
     model, free = record.model, record.model.recipe.free()
-    yield "Formula", shortened(" ".join(model.formula.split()), 170)
-    dropped = f" ({model.n_dropped:,} with missing values dropped)" * bool(model.n_dropped)
-    yield "Data", f"{len(record.X):,} rows{dropped}; {(~free).sum():,} searched and {free.sum():,} free columns"
+    yield formula_fact(model.formula)
+    columns = f"{(~free).sum():,} searched and {free.sum():,} free columns"
+    yield "Data", f"{rows_used(len(record.X), model.n_dropped)}; {columns}"
     priors = [
         f"inclusion probability {f'{model.inclusion:.3g}' if model.inclusion else 'integrated out'}",
         f"slab variance {model.variance_ratio:.3g} x that of the noise" + " (learned)" * model.learned_ratio,

@@ -4,16 +4,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from scipy import sparse
 
 from hsstan.design.recipe import Recipe
 from hsstan.machine import require_memory
+from hsstan.results.encoding import (
+    index_arrays,
+    pop_index,
+    sparse_arrays,
+    sparse_from,
+)
 from hsstan.results.files import Stored, write_file
 from hsstan.results.groups import dataset
 from hsstan.results.search import SearchModel, SearchRecord
-from hsstan.results.storage import index_array
 
 KIND = "search"
 _DENSE = {
@@ -27,7 +31,6 @@ _DENSE = {
     "incumbent_scores": ("incumbent",),
 }
 _SPARSE = ("draws", "listed", "incumbents", "path")
-_PARTS = ("data", "indices", "indptr")
 
 
 def draw_groups(record: SearchRecord) -> dict[str, xr.Dataset]:
@@ -40,11 +43,10 @@ def draw_groups(record: SearchRecord) -> dict[str, xr.Dataset]:
 
 def write(record: SearchRecord, path: Path) -> None:
     dense = {name: (axes, getattr(record, name)) for name, axes in _DENSE.items()}
-    groups = {KIND: xr.Dataset(dense | {"index": (("row",), index_array(record.index))})}
+    groups = {KIND: xr.Dataset(dense | index_arrays(record.index))}
     for name in _SPARSE:
         own = getattr(record, name)
-        parts = {part: (f"{part}_entry", getattr(own, part)) for part in _PARTS}
-        groups[name] = xr.Dataset(parts | {"shape": ("axis", np.array(own.shape))})
+        groups[name] = xr.Dataset(sparse_arrays(own) | {"shape": ("axis", np.array(own.shape))})
     write_file(path, groups, vars(record.model) | {"recipe": record.model.recipe.to_json()}, None, None, KIND)
 
 
@@ -53,6 +55,5 @@ def from_file(stored: Stored) -> SearchRecord:
     restored: dict[str, Any] = {"recipe": Recipe.from_json(described["recipe"]), "notes": tuple(described["notes"])}
     for name in _SPARSE:
         own = stored.arrays(name)
-        arrays[name] = sparse.csr_array((own["data"], own["indices"], own["indptr"]), tuple(own["shape"]))
-        arrays[name].check_format()
-    return SearchRecord(SearchModel(**described | restored), pd.Index(arrays.pop("index")), **arrays)
+        arrays[name] = sparse_from(sparse.csr_array, own, own["shape"])
+    return SearchRecord(SearchModel(**described | restored), pop_index(arrays), **arrays)

@@ -1,18 +1,16 @@
 """A time series' record as ArviZ's groups and those of a file, and back."""
 
-import io
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
 import xarray as xr
 
 from hsstan.design.recipe import Recipe
 from hsstan.priors import BasePriors, Horseshoe
 from hsstan.priors.dynamic import DoubleGamma, DynamicHorseshoe
 from hsstan.results.axes import Axes
+from hsstan.results.encoding import index_from_bytes, index_to_bytes
 from hsstan.results.files import Stored, tagged, untagged, write_file
 from hsstan.results.groups import dataset, stats_dataset
 from hsstan.results.series import SeriesData, SeriesModel, SeriesRecord
@@ -43,19 +41,6 @@ def write(record: SeriesRecord, path: Path) -> None:
 def data_arrays(data: SeriesData) -> dict[str, Any]:
     labels = {name: (f"{name}_byte", index_to_bytes(getattr(data, name))) for name in ("index", "times")}
     return {"y": ("row", data.y), "X": (("row", "column"), data.X), "offset": ("row", data.offset), **labels}
-
-
-def index_to_bytes(index: pd.Index) -> np.ndarray:
-    """Parquet keeps an index's type: its time zone, its period or its levels."""
-    index = (
-        index.astype(index.categories.dtype) if isinstance(index, pd.CategoricalIndex) and not index.hasnans else index
-    )
-    index = index.map(str) if index.inferred_type.startswith("mixed") and index.nlevels == 1 else index
-    return np.frombuffer(pd.DataFrame({"row": np.zeros(len(index), bool)}, index).to_parquet(), np.uint8)
-
-
-def index_from_bytes(stored: np.ndarray) -> pd.Index:
-    return pd.read_parquet(io.BytesIO(stored.tobytes())).index
 
 
 def data_from(arrays: dict[str, Any]) -> SeriesData:

@@ -11,7 +11,7 @@ from hsstan.labels import shortened
 from hsstan.mixing import measure_mixing
 from hsstan.results.series import SeriesRecord, with_intercept
 from hsstan.results.summary import COLUMNS, describe, interval
-from hsstan.results.text import Account
+from hsstan.results.text import Account, formula_fact
 
 BAND = ["mean", "lower", "upper"]
 STATUSES = ["zero", "constant", "moving"]
@@ -81,7 +81,7 @@ def account(record: SeriesRecord) -> Account:
     model, times, diagnostics = record.model, record.clock.times.astype(str), record.diagnostics
     options = ", ".join(f"{name} {value:g}" for name, value in asdict(model.prior).items() if value is not None)
     facts = [
-        ("Formula", shortened(model.formula, 170)) if model.formula else ("Trend", f"of order {model.order}"),
+        formula_fact(model.formula) if model.formula else ("Trend", f"of order {model.order}"),
         (
             "Data",
             f"{record.observed.sum():,} values of {model.response} at {len(times):,} times, {times[0]} to {times[-1]}",

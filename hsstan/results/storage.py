@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from scipy import sparse
 
@@ -14,11 +13,15 @@ from hsstan.design.numeric import Selection
 from hsstan.design.recipe import Recipe
 from hsstan.families import FAMILIES
 from hsstan.priors import PRIORS, BasePriors
+from hsstan.results.encoding import (
+    index_arrays,
+    pop_index,
+    sparse_arrays,
+    sparse_from,
+)
 from hsstan.results.files import Stored, tagged, untagged, write_file
 from hsstan.results.groups import draw_groups
 from hsstan.results.record import Data, Model, Record
-
-_SPARSE_PARTS = ("data", "indices", "indptr")
 
 
 def write(record: Record, path: Path) -> None:
@@ -34,28 +37,22 @@ def write(record: Record, path: Path) -> None:
     write_file(path, groups, model_to_json(record.model), record.diagnostics, record.moments)
 
 
-def index_array(index: pd.Index) -> np.ndarray:
-    return index.to_numpy() if index.dtype.kind in "iu" else np.array([*map(str, index)], object)
-
-
 def data_arrays(data: Data) -> dict[str, Any]:
-    index = index_array(data.index)
-    arrays: dict[str, Any] = {"offset": ("row", data.offset), "index": ("row", index), "weights": ("row", data.weights)}
+    arrays = {"offset": ("row", data.offset), "weights": ("row", data.weights)} | index_arrays(data.index)
     arrays["y"] = ("row", "part")[: data.y.ndim], data.y
     for number, own in enumerate(data.groups):
         arrays |= {f"Z_{number}": (("row", f"Z_{number}_column"), own.Z), f"level_{number}": ("row", own.codes)}
     if isinstance(data.X, np.ndarray):
         return arrays | {"X": (("row", "term"), data.X)}
-    return arrays | {f"X_{part}": (f"{part}_entry", getattr(data.X, part)) for part in _SPARSE_PARTS}
+    return arrays | sparse_arrays(data.X, "X_")
 
 
 def data_from(arrays: dict[str, Any], model: Model) -> Data:
     n, X = len(arrays["offset"]), arrays.get("X")
     if X is None:
-        X = sparse.csc_array(tuple(arrays[f"X_{part}"] for part in _SPARSE_PARTS), shape=(n, len(model.terms)))
-        X.check_format()  # products do not check their indices
+        X = sparse_from(sparse.csc_array, arrays, (n, len(model.terms)), "X_")
     groups = tuple(GroupRows(arrays[f"Z_{i}"], arrays[f"level_{i}"]) for i in range(len(model.groupings)))
-    return Data(X, arrays["y"], arrays["offset"], arrays.get("weights", np.ones(n)), groups, pd.Index(arrays["index"]))
+    return Data(X, arrays["y"], arrays["offset"], arrays.get("weights", np.ones(n)), groups, pop_index(arrays))
 
 
 def from_file(stored: Stored) -> Record:

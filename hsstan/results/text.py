@@ -2,7 +2,7 @@
 
 import html
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -57,19 +57,30 @@ def _figure(value: float) -> str:
     return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
 
 
+def formula_fact(formula: str | None, response: str = "y") -> tuple[str, str]:
+    return "Formula", shortened(" ".join((formula or f"{response} ~ the columns of X").split()), 170)
+
+
+def rows_used(count: int, dropped: int, where: str = "") -> str:
+    return f"{count:,} rows{where}" + f" ({dropped:,} with missing values dropped)" * bool(dropped)
+
+
+def noted(notes: Iterable[str]) -> list[str]:
+    return [f"Note: {note}" for note in notes]
+
+
 def _facts(record: Record) -> Iterator[tuple[str, str]]:
     model, base = record.model, record.model.base_priors
     n_free = int(model.recipe.free().sum())
-    yield "Formula", shortened(" ".join((model.formula or f"{model.response} ~ the columns of X").split()), 170)
+    yield formula_fact(model.formula, model.response)
     yield "Family", model.family.describe()
-    dropped = f" ({model.n_dropped:,} with missing values dropped)" * bool(model.n_dropped)
     weighted = f", with a total weight of {record.weights.sum():,.6g}" * bool((record.weights != 1).any())
     events = f", {record.weights @ record.y[:, 1]:,.0f} events" if isinstance(model.family, Survival) else ""
     counts = {"smooth": len(model.smooths), "grouped": len(model.recipe.bundles()) - len(model.smooths)}
     bundles = "".join(f" ({count:,} {kind} term{'s' * (count > 1)})" for kind, count in counts.items() if count)
     columns = f"{len(model.terms) - n_free:,} shrunk{bundles} and {n_free:,} free columns"
     imputed = f" in each of {len(record.tables)} imputed tables" * bool(record.tables)
-    yield "Data", f"{len(record.y):,} rows{imputed}{dropped}{weighted}{events}; {columns}"
+    yield "Data", f"{rows_used(len(record.y), model.n_dropped, imputed)}{weighted}{events}; {columns}"
     if model.groupings:
         yield "Groups", listing(f"{shortened(own.name)} ({len(own.levels):,} levels)" for own in model.groupings)
     if model.projected:
@@ -154,4 +165,4 @@ def _remarks(record: Record) -> Iterator[str]:
             "The coefficients' means, sds, R-hat and ESS cover every draw, without ranks. "
             f"Intervals, ratios and probabilities rest on the {kept:,} draws that fit in memory."
         )
-    yield from (f"Note: {note}" for note in record.model.notes)
+    yield from noted(record.model.notes)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from hsstan.arrays import Floats, Ints, blocks
 from hsstan.engines.series.problem import variances_of
-from hsstan.errors import InputError, check_choice, check_count, check_level
+from hsstan.errors import InputError, check_choice, check_level, seed_or
 from hsstan.models.series_units import standardise_series
 from hsstan.results.series import SeriesRecord, with_intercept
 from hsstan.results.summary import interval
@@ -24,7 +24,7 @@ def predict_series(
     """The columns mean, lower and upper, for rows with these columns at these positions on the fit's clock."""
     check_choice("kind", kind, ("mean", "response"))
     check_level(level)
-    check_count("seed", seed := record.model.seed if seed is None else seed, 0)
+    seed = seed_or(seed, record.model.seed)
     rng, values = np.random.default_rng(seed), np.empty((len(X), 3))
     for parts in (_inside(record, X, positions), *(_beyond(rng, record, X, positions, end) for end in (1, 0))):
         for rows, means, draws, noise in parts:

@@ -15,7 +15,7 @@ from hsstan.design.scaling import is_constant
 from hsstan.engines.journal import RUN_FORMAT, Journal
 from hsstan.engines.plan import Plan
 from hsstan.engines.venue import Venue
-from hsstan.errors import ConvergenceWarning, InputError, quoted, warn
+from hsstan.errors import ConvergenceWarning, InputError, quoted, seed_or, warn
 from hsstan.families import Binomial, Survival
 from hsstan.models.options import Options
 from hsstan.models.refit import Refitter, map_fits
@@ -42,7 +42,7 @@ class Effort:
         """From a call's arguments."""
         if isinstance(record, Record):
             _require_posterior(record)
-        seed = record.model.seed if arguments["seed"] is None else arguments["seed"]
+        seed = seed_or(arguments["seed"], record.model.seed)
         options = Options.of({**arguments, "seed": seed, "chains": _CHAINS})
         return cls(replace(options.plan(), round=_ROUND), options)
 
