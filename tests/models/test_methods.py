@@ -14,7 +14,7 @@ from scipy import stats
 
 import hsstan
 from hsstan.engines.choice import choose_method
-from hsstan.engines.cmdstan.pathfinder import smoothed_weights
+from hsstan.importance import smooth
 from tests import support, textbook
 from tests.support import assert_same_posterior, fit, markers
 
@@ -174,6 +174,7 @@ def test_pathfinder_says_when_it_is_poor(table):
 @pytest.mark.parametrize("k", [0.3, 1.2])
 def test_the_pareto_k_of_pareto_ratios(rng, k):
     ratios = stats.genpareto(k).rvs(400_000, rng)
-    weights, found = smoothed_weights(np.log(ratios))
+    log_weights, (found,) = smooth(np.log(ratios)[:, None])
+    weights = np.exp(log_weights[:, 0])
     assert found == pytest.approx(k, abs=0.15)
     assert weights[ratios.argmax()] == weights.max()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import orjson
@@ -60,6 +60,14 @@ def _contiguous(value: Any) -> Any:
     return np.ascontiguousarray(value) if np.ndim(value) else float(value)
 
 
+class Output(NamedTuple):
+    """What a run wrote, with a row for each draw."""
+
+    positions: Floats
+    columns: dict[str, Floats]  # CmdStan's own
+    gradients: Floats | None = None
+
+
 class Executable:
     """For a program whose parameters are all unconstrained."""
 
@@ -96,8 +104,9 @@ class Executable:
         files: dict[str, dict[str, Any]] | None = None,
         refresh: int = 1,
         on_line: Callable[[str], None] | None = None,
-    ) -> tuple[Floats, dict[str, Floats]]:
-        """The positions that it wrote, and its own columns by name. ``files`` are JSON that ``method`` names."""
+        gradients: bool = False,
+    ) -> Output:
+        """``files`` are JSON that ``method`` names."""
         with tempfile.TemporaryDirectory(dir=self._folder) as name:
             folder = Path(name)
             parts = zip(self._guesses.items(), np.split(start, self._ends), strict=True)
@@ -107,6 +116,7 @@ class Executable:
             command = [str(self._binary), *method, "data", "file=../data.json", "init=init.json"]
             command += ["random", f"seed={rng.integers(2**31)}", f"num_threads={self._threads}"]
             command += ["output", "file=draws.csv", f"refresh={refresh}", "sig_figs=7"]
+            command += ["diagnostic_file=gradients.csv"] * gradients
             # CmdStan refuses to start if this variable and its argument disagree.
             environment = os.environ | {"STAN_NUM_THREADS": str(self._threads)}
             try:
@@ -116,17 +126,24 @@ class Executable:
                     "A chain failed. If it was killed, give the job more memory or use fewer cores. "
                     f"If it could not start, delete {self._binary.parent} to compile it again.\n{failure}"
                 ) from None
-            written = (folder / "draws.csv").read_bytes()
-        header, *lines = [line for line in written.splitlines() if not line.startswith(b"#")] or [b""]
-        # CmdStan ignores write errors. Its timings come last, so without them the file was cut off.
-        if len(lines) != rows or b"Elapsed Time" not in written[-1000:]:
-            raise SamplingError(
-                f"A chain wrote {len(lines):,} of {rows:,} draws. Check that {tempfile.gettempdir()} "
-                "has free space, or set TMPDIR to a folder that does."
-            )
-        names = header.decode().split(",")[: -len(start)]
-        output = np.empty((rows, len(names) + len(start)))
-        for row, line in enumerate(lines):
-            # numpy.loadtxt is slower, and this is the hot path. JSON has no -inf or nan, which hold an n.
-            output[row] = line.split(b",") if b"n" in line else orjson.loads(b"[%b]" % line)
-        return output[:, len(names) :], {name: output[:, column].copy() for column, name in enumerate(names)}
+            names, table = _read_draws(folder / "draws.csv", rows)
+            slopes = _read_draws(folder / "gradients.csv", rows)[1][:, -len(start) :] if gradients else None
+        columns = {name: table[:, column].copy() for column, name in enumerate(names[: -len(start)])}
+        return Output(table[:, -len(start) :], columns, slopes)
+
+
+def _read_draws(path: Path, rows: int) -> tuple[list[str], Floats]:
+    written = path.read_bytes()
+    header, *lines = [line for line in written.splitlines() if not line.startswith(b"#")] or [b""]
+    # CmdStan ignores write errors. Its timings come last, so without them the file was cut off.
+    if len(lines) != rows or b"Elapsed Time" not in written[-1000:]:
+        raise SamplingError(
+            f"A chain wrote {len(lines):,} of {rows:,} draws. Check that {tempfile.gettempdir()} "
+            "has free space, or set TMPDIR to a folder that does."
+        )
+    names = header.decode().split(",")
+    values = np.empty((rows, len(names)))
+    for row, line in enumerate(lines):
+        # numpy.loadtxt is slower, and this is the hot path. JSON has no -inf or nan, which hold an n.
+        values[row] = line.split(b",") if b"n" in line else orjson.loads(b"[%b]" % line)
+    return names, values

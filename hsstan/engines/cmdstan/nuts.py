@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hsstan.arrays import Floats
-from hsstan.engines.cmdstan.executable import Executable, Runnable
+from hsstan.engines.cmdstan.executable import Executable, Output, Runnable
+from hsstan.engines.cmdstan.metric import credible, dense_pays, with_correlations
 from hsstan.engines.plan import ROUND
 from hsstan.engines.problem import Report
 from hsstan.engines.sampler import Sampler
@@ -18,6 +19,7 @@ MAX_DEPTH = 10
 # Warm-up iterations: to reach the posterior, to learn the metric there, and to tune the step under that metric.
 _APPROACH, _METRIC, _STEP = 30, 80, 40
 _MOST_WINDOWS = 8
+_FIRST_STEPS = 10  # iterations that are too far out to say anything of correlations
 # CmdStan's columns before the parameters, under ArviZ's names.
 _STATS = ("lp", "acceptance_rate", "step_size", "tree_depth", "n_steps", "diverging", "energy")
 
@@ -25,7 +27,7 @@ _STATS = ("lp", "acceptance_rate", "step_size", "tree_depth", "n_steps", "diverg
 @dataclass(frozen=True)
 class State:
     position: Floats
-    inverse_metric: Floats
+    inverse_metric: Floats  # variances, or a covariance
     step_size: float
     leapfrogs: float  # per transition, lately
 
@@ -65,18 +67,22 @@ class Nuts(Sampler[State]):
         if window == _MOST_WINDOWS:
             state = self._tune_step(state, _STEP, rng, advance)[0]
             return replace(state, step_size=_longest_trajectories(state.step_size)), self.windows
-        sd, (state, positions, lp) = self.executable.sd, self._tune_step(state, _APPROACH + _METRIC, rng, advance)
-        # So few draws give noisy variances: keep the guess, except where they clearly contradict it.
+        sd, dense = self.executable.sd, dense_pays(len(state.position), self.executable.program.gradient_cost())
+        state, (positions, stats, gradients) = self._tune_step(
+            state, _APPROACH + _METRIC, rng, advance, gradients=dense
+        )
         surprise = np.log(positions[_APPROACH:].var(axis=0) / sd**2 + 1e-4)
-        state = replace(state, inverse_metric=sd**2 * np.exp(surprise**3 / (surprise**2 + 0.25)))
+        metric = sd**2 * credible(surprise)
         # A settled log density has an sd of about sqrt(d / 2) in d dimensions.
-        early, late = np.array_split(lp[_APPROACH:], [_METRIC // 4])
+        early, late = np.array_split(stats["lp"][_APPROACH:], [_METRIC // 4])
         settled = abs(early.mean() - late.mean()) < 2.5 * np.sqrt(len(sd) / 2) and surprise.min() > -5
-        return state, _MOST_WINDOWS if settled else window + 1
+        if settled and gradients is not None:
+            metric = with_correlations(metric, positions[_FIRST_STEPS:], gradients[_FIRST_STEPS:])
+        return replace(state, inverse_metric=metric), _MOST_WINDOWS if settled else window + 1
 
     def advance(self, state: State, iterations: int, rng: np.random.Generator, advance: Advance) -> tuple[State, Draws]:
         method = ["num_warmup=0", f"num_samples={iterations}", "adapt", "engaged=false"]
-        positions, stats = self._run(state, method, iterations, rng, advance)
+        positions, stats, _ = self._run(state, method, iterations, rng, advance)
         stats["reached_max_treedepth"] = 1.0 * (stats["tree_depth"] == MAX_DEPTH)
         state = replace(state, position=positions[-1].copy(), leapfrogs=float(stats["n_steps"].mean()))
         return state, self._report(rng, self.executable.coefficients(rng, positions), stats)
@@ -88,20 +94,27 @@ class Nuts(Sampler[State]):
         return bool(np.mean([state.leapfrogs for state in states]) > self._patience)
 
     def _tune_step(
-        self, state: State, iterations: int, rng: np.random.Generator, advance: Advance
-    ) -> tuple[State, Floats, Floats]:
+        self, state: State, iterations: int, rng: np.random.Generator, advance: Advance, *, gradients: bool = False
+    ) -> tuple[State, Output]:
         """Tune the step size under a fixed metric. Stan's one metric window ends with the run, and goes unused."""
         method = [f"num_warmup={iterations}", "num_samples=0", "save_warmup=true", "adapt"]
         method += ["delta=0.8", "gamma=0.15", "init_buffer=0", f"window={iterations}", "term_buffer=0"]
         # Dual averaging leans towards ten times the step that it is given. The large gamma damps its swings.
-        positions, stats = self._run(replace(state, step_size=state.step_size / 10), method, iterations, rng, advance)
+        output = self._run(replace(state, step_size=state.step_size / 10), method, iterations, rng, advance, gradients)
+        positions, stats, _ = output
         late = slice(iterations // 3, None)
         step_size, leapfrogs = np.exp(np.log(stats["step_size"][late]).mean()), stats["n_steps"][late].mean()
-        return State(positions[-1], state.inverse_metric, float(step_size), float(leapfrogs)), positions, stats["lp"]
+        return State(positions[-1], state.inverse_metric, float(step_size), float(leapfrogs)), output
 
     def _run(
-        self, state: State, method: list[str], iterations: int, rng: np.random.Generator, advance: Advance
-    ) -> tuple[Floats, dict[str, Floats]]:
+        self,
+        state: State,
+        method: list[str],
+        iterations: int,
+        rng: np.random.Generator,
+        advance: Advance,
+        gradients: bool = False,
+    ) -> Output:
         # About 20 lines a second move the bar, and end the chain soon after Python is killed outright.
         refresh = int(np.clip(50_000 / (state.leapfrogs * self.executable.program.gradient_cost()), 1, iterations))
         reported = 0
@@ -113,10 +126,18 @@ class Nuts(Sampler[State]):
                 advance(done - reported)
                 reported = done
 
-        arguments = ["sample", *method, "algorithm=hmc", "engine=nuts", f"max_depth={MAX_DEPTH}", "metric=diag_e"]
-        arguments += ["metric_file=metric.json", f"stepsize={state.step_size!r}"]
+        arguments = ["sample", *method, "algorithm=hmc", "engine=nuts", f"max_depth={MAX_DEPTH}"]
+        form = "dense_e" if state.inverse_metric.ndim == 2 else "diag_e"
+        arguments += [f"metric={form}", "metric_file=metric.json", f"stepsize={state.step_size!r}"]
         files = {"metric.json": {"inv_metric": state.inverse_metric}}
-        positions, columns = self.executable.run(
-            rng, arguments, state.position, iterations, files=files, refresh=refresh, on_line=on_line
+        output = self.executable.run(
+            rng,
+            arguments,
+            state.position,
+            iterations,
+            files=files,
+            refresh=refresh,
+            on_line=on_line,
+            gradients=gradients,
         )
-        return positions, dict(zip(_STATS, columns.values(), strict=True))
+        return output._replace(columns=dict(zip(_STATS, output.columns.values(), strict=True)))

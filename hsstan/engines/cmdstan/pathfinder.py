@@ -5,7 +5,6 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
 from hsstan.arrays import Floats
 from hsstan.convergence import PARETO_K_LIMIT, Diagnostics
@@ -19,6 +18,7 @@ from hsstan.engines.segment import Segment
 from hsstan.engines.store import Store
 from hsstan.engines.venue import Venue
 from hsstan.errors import SamplingError
+from hsstan.importance import smooth
 from hsstan.progress import Advance, Progress
 
 _FEWEST_WEIGHED = 1000  # draws a path: the Pareto k of fewer is mostly noise
@@ -46,7 +46,7 @@ class _Path(Starter[State]):
 
     def adapt(self, state: State, window: int, rng: np.random.Generator, advance: Advance) -> tuple[State, int]:
         method = ["pathfinder", "num_paths=1", f"num_draws={self._draws}"]
-        positions, columns = self._executable.run(rng, method, state.positions, self._draws)
+        positions, columns, _ = self._executable.run(rng, method, state.positions, self._draws)
         advance(1)
         return State(positions, columns["lp__"] - columns["lp_approx__"]), self.windows
 
@@ -61,7 +61,8 @@ def approximate(executable: Executable, report: Report, plan: Plan, venue: Venue
     usable = np.flatnonzero(np.isfinite(log_ratios))
     if len(usable) < len(log_ratios) / 2:
         raise SamplingError("Pathfinder found no usable approximation. Use method='auto'.")
-    rng, (weights, pareto_k) = np.random.default_rng([plan.seed, 0, 1]), smoothed_weights(log_ratios[usable])
+    log_weights, k = smooth(log_ratios[usable, None])
+    rng, weights, pareto_k = np.random.default_rng([plan.seed, 0, 1]), np.exp(log_weights[:, 0]), float(k[0])
     if pareto_k <= PARETO_K_LIMIT:
         chosen = rng.choice(usable, (plan.chains, draws), p=weights)
     else:  # resampling would repeat a handful of draws
@@ -75,12 +76,3 @@ def approximate(executable: Executable, report: Report, plan: Plan, venue: Venue
     nan = math.nan
     diagnostics = Diagnostics(nan, nan, nan, {}, 0, 0, nan, plan.chains, draws, float(plan.min_ess), pareto_k)
     return Run(*store.close(), store.means(), store.moments(), diagnostics)
-
-
-def smoothed_weights(log_ratios: Floats) -> tuple[Floats, float]:
-    """Pareto-smoothed importance weights that sum to 1, and their Pareto k."""
-    from arviz_stats.base import array_stats
-
-    with np.errstate(all="ignore"):
-        log_weights, pareto_k = array_stats.psislw(-log_ratios)  # it takes log likelihoods, as for leave-one-out
-    return special.softmax(log_weights), float(np.nan_to_num(pareto_k, nan=np.inf))
