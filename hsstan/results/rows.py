@@ -76,7 +76,8 @@ def linear_predictors(record: Record, rows: NewRows, seed: int, outputs: int = 1
 
 def _eta(record: Record, rows: NewRows, part: slice, seed: int) -> Floats:
     count, K, X = record.n_draws, record.n_predictors, rows.X[part]
-    beta, eta = record.posterior["beta"].reshape(count, -1, K), np.empty((count, part.stop - part.start, K))
+    # A row's draws are neighbours in memory, since callers sort and sum them.
+    beta, eta = record.posterior["beta"].reshape(count, -1, K), np.empty((K, part.stop - part.start, count)).T
     for some in [slice(None)] if isinstance(X, np.ndarray) else blocks(count, beta[0].size):
         for k in range(K):
             eta[some, :, k] = (X @ np.ascontiguousarray(beta[some, :, k]).T).T

@@ -19,9 +19,15 @@ COLUMNS = ["mean", "sd", "lower", "upper"]
 
 def interval(draws: Floats, level: float, *, discrete: bool = False) -> Floats:
     """The central interval over the first axis, as the rows (lower, upper)."""
-    return np.quantile(
-        draws, [(1 - level) / 2, (1 + level) / 2], axis=0, method="inverted_cdf" if discrete else "linear"
-    )
+    # Sorting neighbours in memory is vectorised, and several times as fast as numpy.quantile's selection.
+    ordered, count = np.moveaxis(draws, 0, -1).copy(), len(draws)
+    ordered.sort()
+    shares = np.array([1 - level, 1 + level]) / 2
+    places = np.ceil(shares * count) - 1 if discrete else shares * (count - 1)
+    below, above = ordered[..., np.floor(places).astype(int)], ordered[..., np.ceil(places).astype(int)]
+    with np.errstate(invalid="ignore"):
+        bounds = np.where(below == above, below, below + places % 1 * (above - below))
+    return np.moveaxis(np.where(np.isnan(ordered[..., -1:]), np.nan, bounds), -1, 0)
 
 
 def describe(draws: Floats, level: float) -> Floats:

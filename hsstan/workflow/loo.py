@@ -6,17 +6,19 @@ import numpy as np
 
 from hsstan.arrays import Bools, Floats, Ints
 from hsstan.errors import ConvergenceWarning, warn
+from hsstan.importance import smooth
 from hsstan.progress import Progress
 from hsstan.results.record import Data, Record
 from hsstan.workflow.folds import Held
 from hsstan.workflow.holdout import Effort, hold_out
 from hsstan.workflow.integrated import can_integrate, integrated_draws
-from hsstan.workflow.scores import Scorer, Scores, k_limit, smooth
+from hsstan.workflow.scores import Scorer, Scores, k_limit
 from hsstan.workflow.validation import BLOCK, INTEGRATED, PSIS, REFIT, UNRELIABLE, Outcome, Validation
 
 _MANY, _DOUBTFUL_K = 0.05, 0.5
 # A row that alone informs a parameter has log ratios of variance 0.5. Its k is 1, but luck can halve the estimate.
 _ALONE, _ALONE_K = 0.4, 0.3
+_CELLS, _FEWEST_DRAWS = 2e7, 1000  # among many rows, each moves the posterior little, and few draws take it out
 
 
 class _Estimates:
@@ -69,7 +71,8 @@ def leave_one_out(record: Record, refits: int, effort: Effort) -> Validation:
 def _by_importance(
     rng: np.random.Generator, table: Record, units: Floats, scorer: Scorer, effort: Effort
 ) -> _Estimates:
-    parts = ((draws, -units[part] * draws.log_density) for part, draws in scorer.draws(table, table))
+    fewer = table.thinned(max(int(_CELLS / len(table.y)), _FEWEST_DRAWS))
+    parts = ((draws, -units[part] * draws.log_density) for part, draws in scorer.draws(fewer, table))
     found = _Estimates(parts, PSIS)
     if not (found.doubtful.any() and can_integrate(table) and (units == table.weights).all()):
         return found

@@ -9,6 +9,7 @@ import numpy as np
 
 from hsstan.arrays import Bools, Floats, Ints, blocks
 from hsstan.design.scaling import is_constant
+from hsstan.families import Gaussian, StudentT
 from hsstan.matrices import Matrix
 from hsstan.results.axes import GroupNames
 from hsstan.results.record import Record
@@ -18,6 +19,7 @@ from hsstan.workflow.targets import Expansion, Target, cuts_of, target_of
 RANK_TOLERANCE = 1e-8  # a column with less than this share of its length left is a combination of the others
 _TOLERANCE = 1e-5  # in the log likelihood, before the last Newton step
 _MOST_STEPS = 100
+_TALL, _MOST_CONDENSED = 4, 500  # rows for each column; and columns, beyond which condensing costs more than it saves
 
 
 def take_columns(X: Matrix, columns: Ints) -> Floats:
@@ -135,6 +137,19 @@ def _triangle(width: int) -> tuple[Ints, Ints, Ints]:
     return rows, columns, position
 
 
+def condensed(record: Record) -> Record:
+    """Least squares sees only the columns' weighted means and covariances, which two rows for each column can hold."""
+    (n, p), weights = record.X.shape, record.weights
+    is_least_squares = isinstance(record.model.family, Gaussian | StudentT) and not record.groups
+    if not (is_least_squares and isinstance(record.X, np.ndarray) and 0 < p <= min(n / _TALL, _MOST_CONDENSED)):
+        return record
+    unit, zeros = Unit.of(record.X, weights), np.zeros(2 * p)
+    root = np.linalg.qr(unit.values * np.sqrt(weights)[:, None], mode="r")
+    spread = root * np.nan_to_num(unit.scale, posinf=0) * np.sqrt(p / weights.sum())
+    X, shares = unit.centre + np.vstack([spread, -spread]), np.full(2 * p, weights.sum() / (2 * p))
+    return replace(record, X=X, y=zeros, offset=zeros, weights=shares, index=record.index[: 2 * p])
+
+
 def target_for(record: Record) -> Target:
     """That of each draw of one table's fit."""
     rows, shape = rows_of(record), (record.n_draws, len(record.y), record.n_predictors)
@@ -148,19 +163,20 @@ class Projector:
     """Projects every draw of one table's fit."""
 
     def __init__(self, record: Record) -> None:
-        self._record, self._target = record, target_for(record)
+        self._record, self._condensed = record, condensed(record)
+        self._target = target_for(self._condensed)
 
     def onto(self, columns: Ints) -> Record:
         """With only these columns, and their draws. Its model still lists every term."""
-        record, X = self._record, take_columns(self._record.X, columns)
-        parts, shape = list(self._draws(Basis.of(X, record.weights))), record.posterior["beta"].shape[:2]
+        record, basis = self._record, Basis.of(take_columns(self._condensed.X, columns), self._condensed.weights)
+        parts, shape = list(self._draws(basis)), record.posterior["beta"].shape[:2]
         joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         posterior = {name: values.reshape(*shape, *values.shape[1:]) for name, values in joined.items()}
         kept = {name for grouping in record.model.groupings for name in GroupNames.of(grouping)}
         posterior |= {name: values for name, values in record.posterior.items() if name in kept}
         return replace(
             record,
-            X=X if isinstance(record.X, np.ndarray) else record.X[:, columns],
+            X=record.X[:, columns],
             sd=record.sd[columns],
             shrinkage=record.shrinkage[columns],
             posterior=posterior,
@@ -168,7 +184,7 @@ class Projector:
         )
 
     def _draws(self, basis: Basis) -> Iterator[dict[str, Floats]]:
-        record, family = self._record, self._record.model.family
+        record, family = self._condensed, self._record.model.family
         cells = max(len(record.y) * cuts_of(family), basis.columns.shape[1] ** 2 * record.n_predictors)
         for part in blocks(record.n_draws, 4 * cells * record.n_predictors, at_least=16):
             target = self._target[np.arange(record.n_draws)[part]]

@@ -5,14 +5,19 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from arviz_stats.base import array_stats
-from scipy import special
 
 from hsstan.arrays import Floats
 from hsstan.convergence import PARETO_K_LIMIT
 from hsstan.families import Family, Ordinal, Survival
 from hsstan.results.record import Data, Record
 from hsstan.results.rows import linear_predictors, rows_of
+
+
+def _log_sum(logs: Floats) -> Floats:
+    """Over the first axis. SciPy's logsumexp takes three times as long, which on tall data is most of a validation."""
+    top = np.nan_to_num(logs.max(axis=0), posinf=0, neginf=0)
+    with np.errstate(divide="ignore"):
+        return top + np.log(np.exp(logs - top).sum(axis=0))
 
 
 class Scores(NamedTuple):
@@ -25,9 +30,9 @@ class Scores(NamedTuple):
         """Over the first axis, which is the draw. The weights of each row add up to 1."""
         count = len(self.log_density)
         if log_weights is None:
-            return Scores(special.logsumexp(self.log_density, axis=0) - np.log(count), self.prediction.mean(axis=0))
+            return Scores(_log_sum(self.log_density) - np.log(count), self.prediction.mean(axis=0))
         prediction = np.einsum("dr,dr...->r...", np.exp(log_weights), self.prediction)
-        return Scores(special.logsumexp(self.log_density + log_weights, axis=0), prediction)
+        return Scores(_log_sum(self.log_density + log_weights), prediction)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -69,19 +74,6 @@ class Scorer:
     def held_out(self, record: Record, data: Data) -> Scores:
         """For rows that the fit has not seen."""
         return Scores.joined([scores.averaged() for _, scores in self.draws(record, data)])
-
-
-def smooth(log_ratios: Floats) -> tuple[Floats, Floats]:
-    """Pareto-smoothed log weights for ratios with the axes (draw, row), and each row's Pareto k."""
-    log_weights, k = np.full(log_ratios.shape, -np.log(len(log_ratios))), np.zeros(log_ratios.shape[1])
-    # ArviZ refuses a flat tail, as a row has that is predicted with certainty.
-    varies = log_ratios.max(axis=0) - np.quantile(log_ratios, 0.99, axis=0) > 1e-9
-    log_weights[:, ~varies] = special.log_softmax(log_ratios[:, ~varies], axis=0)
-    if varies.any():
-        with np.errstate(all="ignore"):
-            found, k[varies] = array_stats.psislw(-log_ratios[:, varies].T)  # it takes log likelihoods
-        log_weights[:, varies] = found.T
-    return log_weights, np.where(np.isnan(k), np.inf, k)
 
 
 def k_limit(draws: int) -> float:

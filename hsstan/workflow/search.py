@@ -15,6 +15,7 @@ from hsstan.workflow.projection import (
     Basis,
     Projected,
     Unit,
+    condensed,
     cross_products,
     orthonormaliser,
     solve,
@@ -59,6 +60,7 @@ class Terms:
 
 def forward_search(tables: Sequence[Record], terms: Terms, size: int, seed: int) -> list[int]:
     """Imputed tables share one order of entry, which suits them best in sum."""
+    tables = list(map(condensed, tables))
     rng, pool = np.random.default_rng(seed), _pool(tables, terms, size)
     clusters = max(_CLUSTERS // len(tables), _FEWEST_CLUSTERS)
     searches = [_Search(rng, table, terms, pool, clusters) for table in tables]

@@ -8,12 +8,13 @@ import numpy as np
 
 from hsstan.arrays import Floats, Ints
 from hsstan.errors import InputError, check_count
+from hsstan.importance import smooth
 from hsstan.machine import one_blas_thread
 from hsstan.results.record import PROJECTED, Data, Record
 from hsstan.workflow.folds import Held
 from hsstan.workflow.holdout import Effort, hold_out, in_row_order
 from hsstan.workflow.projection import Projector
-from hsstan.workflow.scores import Scorer, Scores, k_limit, smooth
+from hsstan.workflow.scores import Scorer, Scores, k_limit
 from hsstan.workflow.search import Terms, forward_search
 from hsstan.workflow.targets import cuts_of
 from hsstan.workflow.validation import PSIS, UNRELIABLE, Outcome, Validation

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 
 from hsstan import InputError
+from hsstan.results.summary import interval
 from tests import support
 
 
@@ -99,3 +100,15 @@ def test_bad_requests(fit, data):
         fit.predict(data, kind="class")
     with pytest.raises(InputError, match="level=90"):
         fit.predict(data, level=90)
+
+
+@pytest.mark.parametrize("discrete", [False, True])
+@pytest.mark.parametrize("count", [1, 10, 37, 4000])
+def test_intervals_are_numpys_quantiles(rng, count, discrete):
+    draws = rng.normal(size=(count, 3, 2)).round(1)
+    draws[0, 0, 0] = np.nan
+    for level in (0.01, 0.5, 0.9, 0.999):
+        shares, method = [(1 - level) / 2, (1 + level) / 2], "inverted_cdf" if discrete else "linear"
+        expected = np.quantile(draws, shares, axis=0, method=method)
+        assert_allclose(interval(draws, level, discrete=discrete), expected, atol=1e-12)
+        assert_allclose(interval(draws[:, 1, 1], level, discrete=discrete), expected[:, 1, 1], atol=1e-12)

@@ -5,8 +5,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import hsstan
+from hsstan.importance import smooth
 from hsstan.workflow import integrated, loo
-from hsstan.workflow.scores import Scorer, Scores, smooth
+from hsstan.workflow.scores import Scorer, Scores
 from tests.support import fit, held_out_density, markers, mixed_study
 
 

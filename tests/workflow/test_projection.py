@@ -1,12 +1,14 @@
 """The projection of single draws, against exact values and against maximum likelihood on simulated responses."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import optimize
+from scipy import optimize, sparse
 
 import hsstan
-from hsstan.workflow.projection import Basis, Projector, solve
+from hsstan.workflow.projection import Basis, Projector, condensed, solve
 from hsstan.workflow.search import Terms, _Search, forward_search
 from hsstan.workflow.targets import target_of
 from tests.studies import LEFT, NAMES, OPTIONS, study
@@ -123,3 +125,16 @@ def test_copies_of_a_column_share_its_effect():
     found = Projector(record).onto(np.arange(3)).posterior["beta"]
     assert_allclose(found[..., 0], 2 * found[..., 1], atol=1e-6)
     assert_allclose(found[..., :2] @ [1, 2], record.posterior["beta"][..., :2] @ [1, 2], atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["gaussian", "student_t"])
+def test_condensed_rows_project_as_the_rows_do(rng, name):
+    right = "free(a) + b + c + x1 + x2 + I(x1 - x2) + I(1e6 + x3) + offset(x4)"
+    record = prior_record(name, right, weights=rng.uniform(0.1, 3, 60))
+    record = replace(record, X=np.where(np.arange(7) == 2, 0.3, record.X))  # as in a fold
+    assert len(condensed(record).y) == 14
+    for columns in ([0], [0, 2, 6], [1, 3, 4, 5]):
+        found = Projector(record).onto(np.array(columns)).posterior
+        whole = Projector(replace(record, X=sparse.csc_array(record.X))).onto(np.array(columns)).posterior
+        for variable, values in whole.items():
+            assert_allclose(found[variable], values, rtol=1e-6, atol=1e-8)
