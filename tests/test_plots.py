@@ -3,11 +3,13 @@ from dataclasses import replace
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
 import hsstan
 from hsstan.api.fit import PLOTS
+from hsstan.plots.series import plot_paths
 from tests import support
 
 
@@ -60,3 +62,12 @@ def test_plots_that_do_not_apply_are_refused(small):
         support.fit("y ~ free(x1)", small).plot("shrinkage")
     with pytest.raises(hsstan.InputError, match="'model_size', 'ppc'"):
         hsstan.prior_predictive("y ~ .", small).plot("pairs")
+
+
+def test_axes_that_are_no_subplot_take_one_moving_effect_and_refuse_two():
+    band = pd.DataFrame({"mean": [1, 2], "lower": [0, 1], "upper": [2, 3]})
+    paths, statuses = pd.concat({"a": band, "b": band}, axis=1), pd.Series({"a": "moving", "b": "constant"})
+    ax = plt.figure().add_axes((0.1, 0.1, 0.8, 0.8))
+    assert plot_paths(paths, statuses[:1], 0.9, ax).get_title("left") == "a: moving"
+    with pytest.raises(hsstan.InputError, match="Pass ax= from"):
+        plot_paths(paths, statuses, 0.9, ax)

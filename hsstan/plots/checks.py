@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from hsstan.arrays import Floats
-from hsstan.plots.canvas import canvas, literal
+from hsstan.plots.canvas import GUIDE, canvas, legend_above, literal
 
 _MOST_TICKS = 30
 
@@ -18,7 +18,7 @@ def plot_calibration(curves: Mapping[str, pd.DataFrame], what: str, level: float
         ax.vlines(curve["predicted"], curve["lower"], curve["upper"], color=f"C{number}", alpha=0.5)
         lines += ax.plot(curve["predicted"], curve["observed"], "o-", color=f"C{number}", markersize=4, linewidth=1)
     limits = min(ax.get_xlim()[0], ax.get_ylim()[0]), max(ax.get_xlim()[1], ax.get_ylim()[1])
-    ax.plot(limits, limits, color="0.6", linewidth=0.8, zorder=0)
+    ax.plot(limits, limits, zorder=0, **GUIDE)
     ax.set(xlim=limits, ylim=limits, xlabel=f"Held-out prediction: {literal(what, 45)}")
     ax.set_ylabel(f"Observed in each bin of rows, with {level:.0%} interval")
     if len(curves) > 1:
@@ -39,7 +39,7 @@ def plot_frequency_check(
         crowded = sum(map(len, classes)) > 50
         ax.set_xticks(middles[::step], [literal(own, 16) for own in classes[::step]], rotation=90 * crowded)
     ax.set(xlabel=literal(name) + " (the end bars hold all beyond them)" * (not classes), ylabel="Share of the rows")
-    ax.legend(frameon=False, loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderpad=0)
+    legend_above(ax)
     return ax
 
 

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
-from hsstan.plots.canvas import canvas, literal
+from hsstan.plots.canvas import canvas, legend_above, literal
 
 _MOST_NAMED = 60
 _COLOURS = {"positive": "#b2182b", "negative": "#2166ac"}  # the ends of the heat map
@@ -30,27 +30,30 @@ def plot_network(network: networkx.Graph, ax: Axes | None) -> Axes:
     linked = networkx.Graph(network)
     linked.remove_nodes_from(alone)
     ax.set_axis_off()
-    ax.set_title(
-        f"{network.number_of_edges():,} edges" + f"; {len(alone):,} columns have none" * bool(alone), loc="left"
-    )
+    left_out = f"; {len(alone):,} columns have none" if alone else ""
+    ax.set_title(f"{network.number_of_edges():,} edges{left_out}", loc="left")
     if not linked:
         return ax
     places = _layout(linked)
-    edges = list(linked.edges(data="partial_correlation"))
-    sizes = np.array([abs(value) for *_, value in edges]) / max((abs(value) for *_, value in edges), default=1)
-    colours = [_COLOURS["positive" if value > 0 else "negative"] for *_, value in edges]
-    lines = [[places[source], places[target]] for source, target, _ in edges]
-    ax.add_collection(
-        LineCollection(lines, colors=colours, linewidths=(0.3 + 3 * sizes), alpha=0.7 if len(edges) < 500 else 0.2)
-    )
+    ax.add_collection(_edges(linked, places))
     x, y = np.transpose(list(places.values()))
     ax.scatter(x, y, s=float(np.clip(2000 / len(linked), 6, 60)), color="0.25", zorder=2)
     for name, place in places.items() if len(linked) <= _MOST_NAMED else ():
         ax.annotate(literal(name, 16), tuple(place), (0, 6), textcoords="offset points", ha="center", fontsize="small")
     ax.margins(0.08)
     keys = [Line2D([], [], color=colour, label=sign) for sign, colour in _COLOURS.items()]
-    ax.legend(handles=keys, frameon=False, loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderpad=0)
+    legend_above(ax, handles=keys)
     return ax
+
+
+def _edges(network: networkx.Graph, places: dict[str, np.ndarray]) -> LineCollection:
+    """A line's colour is the sign of the partial correlation, and its width the size."""
+    edges = list(network.edges(data="partial_correlation"))
+    lines = [[places[source], places[target]] for source, target, _ in edges]
+    colours = [_COLOURS["positive" if value > 0 else "negative"] for *_, value in edges]
+    sizes = np.abs([value for *_, value in edges])
+    widths = 0.3 + 3 * sizes / sizes.max(initial=0)
+    return LineCollection(lines, colors=colours, linewidths=widths, alpha=0.7 if len(edges) < 500 else 0.2)
 
 
 def _layout(network: networkx.Graph) -> dict[str, np.ndarray]:

@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from hsstan.arrays import Floats
-from hsstan.plots.canvas import canvas
+from hsstan.plots.canvas import GUIDE, canvas
 
 
 def plot_means(observed: Floats, table: pd.DataFrame, unit: float, label: str, level: float, ax: Axes | None) -> Axes:
@@ -16,11 +16,9 @@ def plot_means(observed: Floats, table: pd.DataFrame, unit: float, label: str, l
         decade = 10.0 ** round(math.log10(3 * unit))
         ax.set_xscale("symlog", linthresh=decade)
         ax.set_yscale("symlog", linthresh=decade)
-    ax.plot(ends, ends, color="0.6", linewidth=0.8, linestyle="--", label="No shrinkage")
-    for name, colour, chosen in (
-        ("Noise", "C0", ~table["signal"].to_numpy()),
-        ("Signal", "C3", table["signal"].to_numpy()),
-    ):
+    ax.plot(ends, ends, linestyle="--", label="No shrinkage", **GUIDE)
+    signal = table["signal"].to_numpy()
+    for name, colour, chosen in (("Noise", "C0", ~signal), ("Signal", "C3", signal)):
         if chosen.any():
             own = table[chosen]
             ax.vlines(observed[chosen], own["lower"], own["upper"], color=colour, alpha=0.25, linewidth=0.8)

@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from hsstan.arrays import Floats
-from hsstan.plots.canvas import canvas, literal
+from hsstan.plots.canvas import canvas, literal, row_canvas
 
 
 def plot_units(effects: list[Floats], ax: Axes | None) -> Axes:
@@ -21,9 +21,9 @@ def plot_units(effects: list[Floats], ax: Axes | None) -> Axes:
 
 
 def plot_relevance(relevance: pd.Series, ax: Axes | None) -> Axes:
-    ax = canvas(ax, 1.2 + 0.22 * len(relevance))
+    ax = row_canvas(ax, len(relevance))
     ax.barh(range(len(relevance)), relevance, tick_label=[literal(name) for name in relevance.index])
-    ax.set(xlabel="Relevance", ylim=(len(relevance) - 0.4, -0.6))
+    ax.set(xlabel="Relevance")
     return ax
 
 

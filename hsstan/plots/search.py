@@ -3,15 +3,15 @@
 import pandas as pd
 from matplotlib.axes import Axes
 
-from hsstan.plots.canvas import canvas, literal
+from hsstan.plots.canvas import GUIDE, canvas, literal, row_canvas
 
 
 def plot_inclusion(inclusion: "pd.Series[float]", ax: Axes | None) -> Axes:
-    ax, places = canvas(ax, 1.3 + 0.25 * len(inclusion)), range(len(inclusion))
+    ax, places = row_canvas(ax, len(inclusion)), range(len(inclusion))
     ax.barh(places, inclusion, height=0.6)
-    ax.axvline(0.5, color="0.6", linewidth=0.8)
+    ax.axvline(0.5, **GUIDE)
     ax.set_yticks(places, [literal(str(term)) for term in inclusion.index])
-    ax.set(xlim=(0, 1), ylim=(len(inclusion) - 0.4, -0.6), xlabel="Probability of being in the model")
+    ax.set(xlim=(0, 1), xlabel="Probability of being in the model")
     return ax
 
 
@@ -19,6 +19,6 @@ def plot_incumbents(trace: pd.DataFrame, evaluations: int, ax: Axes | None) -> A
     """``evaluations`` is where the search ended."""
     ax, found_at, scores = canvas(ax), trace["evaluations"].tolist(), trace["score"].tolist()
     ax.step([*found_at, max(evaluations, found_at[-1])], [*scores, scores[-1]], where="post")
-    ax.axvline(evaluations, color="0.6", linewidth=0.8)
+    ax.axvline(evaluations, **GUIDE)
     ax.set(xscale="log", xlabel="Models evaluated (the search ends at the grey line)", ylabel="Best score so far")
     return ax

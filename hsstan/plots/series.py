@@ -3,7 +3,7 @@
 import pandas as pd
 from matplotlib.axes import Axes
 
-from hsstan.plots.canvas import canvas, literal
+from hsstan.plots.canvas import GUIDE, canvas, divided, literal
 
 
 def _axis(times: pd.Index) -> pd.Index:
@@ -40,13 +40,9 @@ def plot_paths(paths: pd.DataFrame, statuses: "pd.Series[str]", level: float, ax
     columns = 1 if len(statuses) < 4 else 2 if len(statuses) < 9 else 4
     rows = -(-len(statuses) // columns)
     ax = canvas(ax, 0.8 + 1.7 * rows, 6.4 + 1.2 * (columns - 1))
-    place, figure = ax.get_subplotspec(), ax.figure
-    assert place is not None
-    grid = place.subgridspec(rows, columns)
-    ax.set_subplotspec(grid[0])
-    for number, (term, status) in enumerate(statuses.items()):
-        panel = canvas(figure.add_subplot(grid[number], sharex=ax)) if number else ax
-        panel.axhline(0, color="0.6", linewidth=0.8)
+    panels = divided(ax, rows, columns, len(statuses), share="x")
+    for number, (panel, (term, status)) in enumerate(zip(panels, statuses.items(), strict=True)):
+        panel.axhline(0, **GUIDE)
         _draw_band(panel, pd.DataFrame(paths[term]))
         panel.set_title(f"{literal(str(term), 24)}: {status}", loc="left", fontsize="medium")
         panel.set_ylabel(f"Effect, with {level:.0%} band" if number % columns == 0 else "", fontsize="small")

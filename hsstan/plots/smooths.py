@@ -10,8 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from hsstan.arrays import Floats, spaced
-from hsstan.errors import InputError
-from hsstan.plots.canvas import canvas, literal
+from hsstan.plots.canvas import canvas, divided, literal
 
 _MOST_TICKS = 300  # of the rug
 
@@ -27,29 +26,17 @@ def plot_smooths(panels: Sequence[Panel], total: int, axis_label: str, ax: Axes 
     """Several panels share the place of ``ax`` and one vertical scale, so that their sizes compare."""
     across = len(panels) if len(panels) < 4 else math.ceil(math.sqrt(len(panels)))
     down, inches = math.ceil(len(panels) / across), np.clip(9 / across, 1.6, 3)
-    if len(panels) == 1:
-        axes = [canvas(ax)]
-    else:
-        axes = _divided(canvas(ax, 0.5 + 0.85 * inches * down, 0.5 + inches * across), down, across, len(panels))
-    for own, panel in zip(axes, panels, strict=True):
+    size = (0.5 + 0.85 * inches * down, 0.5 + inches * across) if len(panels) > 1 else ()
+    axes = divided(canvas(ax, *size), down, across, len(panels), share="y")
+    for at, (own, panel) in enumerate(zip(axes, panels, strict=True)):
         _draw(own, panel, "medium" if across < 4 else "small")
+        if at % across:
+            own.tick_params(labelleft=False)
     axes[(down - 1) // 2 * across].set_ylabel(textwrap.fill(literal(axis_label, 70), 35))
     axes[0].legend(frameon=False, fontsize="small" if across < 4 else "x-small")
     if len(panels) < total and ax is None:
         axes[0].figure.suptitle(f"The {len(panels)} of {total:,} smooth terms that depart most from their null shape")
     return axes[0]
-
-
-def _divided(ax: Axes, down: int, across: int, count: int) -> list[Axes]:
-    """``ax`` becomes the first of a grid."""
-    if (place := ax.get_subplotspec()) is None:
-        raise InputError("Several smooth terms need a subplot to divide. Pass ax= from plt.subplots(), or top=1.")
-    grid = place.subgridspec(down, across)
-    ax.set_subplotspec(grid[0])
-    axes = [ax, *(canvas(ax.figure.add_subplot(grid[at], sharey=ax)) for at in range(1, count))]
-    for at, own in enumerate(axes):
-        own.tick_params(labelleft=at % across == 0)
-    return axes
 
 
 def _draw(ax: Axes, panel: Panel, size: str) -> None:
