@@ -104,10 +104,8 @@ class Lattice:
             rows = self.rows[part]
             weights = np.einsum("ri,rj->rij", *(axis.weights(axis.fraction[rows]) for axis in self._axes)).ravel()
             starts = size * np.arange(len(rows) + 1, dtype=np.int32)
-            yield (
-                rows,
-                sparse.csr_array((weights, self._corners[self.cell[part]].ravel(), starts), (len(rows), len(self.x))),
-            )
+            nodes = self._corners[self.cell[part]].ravel()
+            yield rows, sparse.csr_array((weights, nodes, starts), (len(rows), len(self.x)))
 
 
 def evaluate(
@@ -122,10 +120,8 @@ def evaluate(
     lattice = Lattice(x, s, discrete, (STEPS[0] / 2**halvings, STEPS[1] / 2**halvings))
     values = function(np.append(lattice.x, lattice.middles[0]), np.append(lattice.s, lattice.middles[1]))
     at_nodes, at_middles = np.vsplit(values, [len(lattice.x)])
-    result, missed = (
-        lattice.at_rows(at_nodes),
-        np.abs(lattice.at_middles(at_nodes) - at_middles).max(axis=1) > tolerance,
-    )
+    result = lattice.at_rows(at_nodes)
+    missed = np.abs(lattice.at_middles(at_nodes) - at_middles).max(axis=1) > tolerance
     if missed.any() and halvings < _MOST_HALVINGS:
         rows = lattice.rows[missed[lattice.cell]]
         result[rows] = evaluate(function, x[rows], s[rows], discrete, tolerance, halvings + 1)

@@ -7,7 +7,7 @@ hyperparameters, which makes the sums a product of two matrices. Integrands too 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -15,6 +15,7 @@ from scipy import sparse
 from hsstan.arrays import Floats, Ints, blocks
 from hsstan.priors import Prior
 from hsstan.quadrature.hierarchies import Density, Hierarchy
+from hsstan.quadrature.mixtures import Bins, Mixture
 from hsstan.quadrature.observations import Observation
 
 # A grid resolves a function that has nothing left at a period of three steps. The error is that ripple cubed, or less.
@@ -23,49 +24,6 @@ _STEP, _SHARED_STEPS = 0.2, (0.2, 0.05)
 _TAIL = 16.0  # above the data and the prior's mode, the integrand falls at least like e^-v
 _NEGLIGIBLE = 25.0
 _HALVINGS = range(3, 28)  # the first three may uncover a narrow second peak
-
-
-class Mixture(NamedTuple):
-    """A row's posterior puts these weights on these log scales."""
-
-    log_scale: Floats
-    weight: Floats
-
-
-class _Bins:
-    """Four moments of the log scale in each bin. They give the two-point Gauss rule for whatever fell there."""
-
-    def __init__(self, rows: int, low: float, high: float) -> None:
-        self.centres = _STEP * np.arange(round(low / _STEP), round(high / _STEP) + 1)
-        self.sums = np.zeros((rows, 4 * len(self.centres)))
-
-    def add(self, rows: Any, mass: Any, log_scale: Floats) -> None:
-        """``mass`` has a column for each log scale."""
-        log_scale, count = log_scale.clip(self.centres[0], self.centres[-1]), len(log_scale)
-        place = np.rint((log_scale - self.centres[0]) / _STEP).astype(int)
-        powers = np.vander(log_scale - self.centres[place], 4, increasing=True)
-        columns = place[:, None] + len(self.centres) * np.arange(4)
-        spread = sparse.csr_array(
-            (powers.ravel(), columns.ravel(), 4 * np.arange(count + 1)), (count, self.sums.shape[1])
-        )
-        sums = mass @ spread
-        self.sums[rows] += sums.toarray() if isinstance(sums, sparse.csr_array) else sums
-
-    def mixture(self) -> Mixture:
-        sums = self.sums.reshape(len(self.sums), 4, -1)
-        used = sums[:, 0].max(axis=0) > 1e-18
-        mass = sums[:, 0, used]
-        mean, square, cube = (sums[:, power, used] / np.maximum(mass, 1e-300) for power in (1, 2, 3))
-        variance, centre = square - mean**2, self.centres[used] + mean
-        variance[(variance < 1e-13) | (mass < 1e-200)] = 0
-        lean = (cube - mean * (3 * variance + mean**2)) / np.where(variance > 0, 2 * variance, np.inf)
-        half_gap = np.sqrt(variance + lean**2)
-        upper_share = np.divide(half_gap - lean, 2 * half_gap, out=np.zeros_like(mass), where=variance > 0)
-        two = variance.any(axis=0)
-        return Mixture(
-            np.hstack([centre + lean - half_gap, (centre + lean + half_gap)[:, two]]),
-            np.hstack([mass * (1 - upper_share), (mass * upper_share)[:, two]]),
-        )
 
 
 class _Grid(NamedTuple):
@@ -107,7 +65,7 @@ class Integrator:
             if rules[0][1].density is None:
                 yield part, Mixture(*(np.tile(own, (len(x[part]), 1)) for own in (points[:, 0], weights)))
                 continue
-            bins = _Bins(len(x[part]), self.floor, max(rule.grid.high for _, rule in rules))
+            bins = Bins(len(x[part]), self.floor, max(rule.grid.high for _, rule in rules))
             for which, rule in rules:
                 rule.integrate(x[part], s[part], (bins, weights[which]))
             yield part, bins.mixture()
@@ -131,7 +89,7 @@ class _Rule:
         self.density = integrator.hierarchy.log_density(points)
         self._shared: dict[float, tuple[Floats, Floats, Floats]] = {}
 
-    def integrate(self, x: Floats, s: Floats, into: tuple[_Bins, Floats] | None = None) -> Floats:
+    def integrate(self, x: Floats, s: Floats, into: tuple[Bins, Floats] | None = None) -> Floats:
         """The log marginals by row and point. ``into`` takes the posteriors, with a weight for each point."""
         count, rows = len(self.points), np.arange(len(x))
         if self.density is None:

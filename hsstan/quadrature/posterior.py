@@ -59,10 +59,9 @@ class Rows:
         def logs(own: _Posteriors) -> Floats:
             return np.log(np.hstack([own.average(own.kept) / own.average(own.shrinkage), self._sd(own)]))
 
-        odds, sd = self._evaluate(grid, logs, _MOMENT_TOLERANCE).T
-        return Moments(
-            special.expit(odds) * self.integrator.observation.unshrunk(self.x), np.exp(sd), special.expit(-odds)
-        )
+        log_odds, log_sd = self._evaluate(grid, logs, _MOMENT_TOLERANCE).T
+        mean = special.expit(log_odds) * self.integrator.observation.unshrunk(self.x)
+        return Moments(mean, np.exp(log_sd), special.expit(-log_odds))
 
     def interval(self, grid: Grid, level: float) -> Floats:
         """The columns (lower, upper)."""
@@ -121,18 +120,16 @@ class Rows:
         return np.sqrt(own.average(observation.variance(own.x, own.kept)) + observation.unshrunk(own.x) ** 2 * spread)
 
     def _quantile(self, own: _Posteriors, probability: float) -> Floats:
-        observation, used = (
-            self.integrator.observation,
-            own.weight.max(axis=0) > 1e-7 * min(probability, 1 - probability),
-        )
-        kept, weight, tiny = own.kept[:, used], own.weight[:, used], np.exp(-observation.power * observation.depth - 5)
+        observation = self.integrator.observation
+        used = own.weight.max(axis=0) > 1e-7 * min(probability, 1 - probability)
+        kept, weight = own.kept[:, used], own.weight[:, used]
+        tiny = np.exp(-observation.power * observation.depth - 5)
         mean, sd = (own.average(own.kept) * observation.unshrunk(own.x))[:, 0], self._sd(own)[:, 0]
 
         def excess(stretched: Floats, rows: Ints) -> Floats:
-            below = observation.cdf(tiny * np.sinh(stretched)[:, None], own.x[rows], kept[rows])
-            return special.logit(np.einsum("rc,rc->r", weight[rows], below).clip(1e-15, 1 - 1e-15)) - special.logit(
-                probability
-            )
+            by_scale = observation.cdf(tiny * np.sinh(stretched)[:, None], own.x[rows], kept[rows])
+            below = np.einsum("rc,rc->r", weight[rows], by_scale).clip(1e-15, 1 - 1e-15)
+            return special.logit(below) - special.logit(probability)
 
         # Chebyshev's inequality brackets it. A logarithmic axis finds ends inside the spike as fast as others.
         low, high = mean - sd / np.sqrt(probability), mean + sd / np.sqrt(1 - probability)

@@ -106,9 +106,8 @@ def run_sweeps(
         (point, trace), draw = now, number // schedule.spacing
         augments = (first + number + 1) % schedule.period == 0
         point, accepted = _sweep(jax.random.fold_in(key, number), target, point, augments, schedule.exact)
-        row = Trace(
-            point.theta, target.prior.variances(point.scales), point.scales.shared, trace.accepted[draw] + accepted
-        )
+        variances = target.prior.variances(point.scales)
+        row = Trace(point.theta, variances, point.scales.shared, trace.accepted[draw] + accepted)
         return point, jax.tree.map(lambda rows, own: rows.at[draw].set(own), trace, row)
 
     empty = Trace(*(jnp.zeros((room, *shape)) for shape in ((size,), (size,), (2,), ())))

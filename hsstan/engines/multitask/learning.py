@@ -82,7 +82,9 @@ def carries_over(ep: Propagation, P: Floats, rng: np.random.Generator, advance: 
         taught = ep.branch(np.setdiff1d(order, held), learned := P.copy())
         learn_correlation(taught, advance, sigma=False, tau=False, steps=_TRIAL_STEPS)
         for sign, tested in ((1, ep.branch(held, learned)), (-1, ep.branch(held, P[:, :0]))):
-            gain += sign * [tested.step().log_evidence for _ in range(_TRIAL_STEPS)][-1]
+            for _ in range(_TRIAL_STEPS):
+                step = tested.step()
+            gain += sign * step.log_evidence
         if gain > _DECISIVE:
             break
     return gain > 1

@@ -79,9 +79,8 @@ class Propagation:
         overlap = -(np.log(2 * math.pi * spread) + (cavity.mean - shift / precision) ** 2 / spread) / 2
         log_evidence = cavity.log_mass.sum() + tilted.log_mass - overlap[:, shrunk].sum()
         sd, excess = np.sqrt(variance), variance - 1 / (matched + 1 / cavity.variance)
-        return Step(
-            cavity, tilted, approximate, sd, excess, log_evidence, (np.abs(mean - approximate) / sd).max(axis=1)
-        )
+        mismatch = (np.abs(mean - approximate) / sd).max(axis=1)
+        return Step(cavity, tilted, approximate, sd, excess, log_evidence, mismatch)
 
     def steady(self, cycling: Ints) -> None:
         """Under a correlation it is mostly the latent sites that cycle, so damping is tried first."""

@@ -65,6 +65,5 @@ class Task(NamedTuple):
         log_mass = -(self.n * math.log(2 * math.pi) + log_determinant + squares) / 2
         solved = inverse.T @ X
         cost = sigma**2 * np.einsum("ij,ij->j", solved, solved) / (1 - resolved) ** 2
-        return Cavities(
-            mean, 1 / precision, log_mass, errors @ errors + self.unexplained, self.n - resolved.sum(), cost
-        )
+        residual_squares, spare_rows = errors @ errors + self.unexplained, self.n - resolved.sum()
+        return Cavities(mean, 1 / precision, log_mass, residual_squares, spare_rows, cost)

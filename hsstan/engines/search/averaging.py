@@ -10,7 +10,7 @@ from hsstan.arrays import Floats, Ints
 from hsstan.engines.gibbs.compiled import compiling
 from hsstan.engines.search import tempered
 from hsstan.engines.search.direct import solve, spread
-from hsstan.engines.search.problem import NONE
+from hsstan.engines.search.problem import NONE, in_order
 from hsstan.engines.search.run import LISTED, Search
 from hsstan.engines.search.shortlist import TIE
 
@@ -40,7 +40,7 @@ def over_visited(search: Search) -> Average:
 def over_all(search: Search) -> Average:
     p, most = len(search.problem.Xy), len(search.scorer.members)
     inside = (np.arange(2**p)[:, None] >> np.arange(p) & 1).astype(bool)
-    models = -np.sort(-np.where(inside[inside.sum(axis=1) <= most], np.arange(p), NONE), axis=1)[:, :most]
+    models = in_order(np.where(inside[inside.sum(axis=1) <= most], np.arange(p), NONE))[:, :most]
     scores = solve(search.problem, search.law, models).scores
     weights, top = special.softmax(scores), np.argsort(-scores, kind="stable")[:LISTED]
     search.visit(models[top[0]])
@@ -64,7 +64,7 @@ def by_sampling(search: Search, most_steps: int, tolerance: float, rng: np.rando
             each = np.array([chain.included / chain.total for chain in chains])
             error = float(each.std(axis=0, ddof=1).max() / math.sqrt(_CHAINS))
     drawn = np.vstack([chain.kept for chain in chains])
-    models, counts = np.unique(-np.sort(-drawn, axis=1), axis=0, return_counts=True)
+    models, counts = np.unique(in_order(drawn), axis=0, return_counts=True)
     listed, scores = search.top()
     # Every model that a chain entered was offered to the list, so its score tells whether it is there.
     hits = [np.concatenate(chain.scores) >= scores[-1] - TIE for chain in chains]

@@ -75,5 +75,10 @@ class Hyperparameters(NamedTuple):
         return Law(float(ratio), float(noise), np.append(prior + constant, -np.inf))
 
 
+def in_order(models: Ints) -> Ints:
+    """With each model's columns descending, so that equal models are equal rows and ``NONE`` comes last."""
+    return -np.sort(-models, axis=1)
+
+
 def sizes_of(models: Ints) -> Ints:
     return (models != NONE).sum(axis=1)

@@ -147,13 +147,12 @@ def enter_own(ledger: Ledger, s: Scorer) -> None:
 
 
 @leaf
-def end_step(ledger: Ledger) -> bool:
-    """Returns whether a better model was found. A full history overwrites its last row."""
+def end_step(ledger: Ledger) -> None:
+    """Records any better model. A full history overwrites its last row."""
     best, at = ledger.top.best[0], min(ledger.length[0], _HISTORY - 1)
     if ledger.top.scores[best] <= ledger.incumbent[0] + TIE:
-        return False
+        return
     ledger.incumbent[0] = ledger.scores[at] = ledger.top.scores[best]
     ledger.found_at[at], ledger.length[0] = ledger.evaluations[0], at + 1
     for place in range(ledger.models.shape[1]):
         ledger.models[at, place] = ledger.top.models[best, place]
-    return True

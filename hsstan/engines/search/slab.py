@@ -5,7 +5,7 @@ from scipy import special
 
 from hsstan.arrays import Floats, Ints
 from hsstan.engines.search.direct import by_size
-from hsstan.engines.search.problem import Hyperparameters, Problem, scores_of, sizes_of
+from hsstan.engines.search.problem import Hyperparameters, Problem, in_order, scores_of, sizes_of
 from hsstan.engines.search.run import Search, Settings
 from hsstan.progress import Progress
 
@@ -28,7 +28,7 @@ def learn_ratio(problem: Problem, given: Hyperparameters, progress: Progress) ->
     with progress.task("Learning the slab", routine=True):
         while pending:
             found = [_short_search(problem, given, ratios[at], progress) for at in pending]
-            pool = np.unique(-np.sort(-np.vstack([pool, *found]), axis=1), axis=0)
+            pool = np.unique(in_order(np.vstack([pool, *found])), axis=0)
             tried.update(pending)
             scores = _scores(problem, given, pool, ratios)
             best = int((special.logsumexp(scores, axis=1) + log_prior).argmax())
