@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from hsstan.arrays import Floats
-from hsstan.deep import pruning
 from hsstan.deep.estimator import check_sizes
 from hsstan.deep.layers import Layer
+from hsstan.deep.members import count_weights, member
 from hsstan.deep.noise import Noise
 from hsstan.deep.prunable import Prunable
 from hsstan.deep.scales import Horseshoe, Jeffreys, Params
@@ -64,9 +64,8 @@ class CompressedNetwork(Prunable):
 
     def _layers(self) -> tuple[Layer, ...]:
         convolution = Layer(_PRIORS[self.prior], "units", Factorized(), int(self.window))
-        return *[convolution] * len(self.channels), *[Layer(_PRIORS[self.prior], "inputs", Factorized())] * (
-            len(self.hidden) + 1
-        )
+        dense = Layer(_PRIORS[self.prior], "inputs", Factorized())
+        return (convolution,) * len(self.channels) + (dense,) * (len(self.hidden) + 1)
 
     def _widths(self) -> Sequence[int]:
         return *self.channels, *self.hidden
@@ -83,9 +82,9 @@ class CompressedNetwork(Prunable):
         ``by_pruning`` is the rate of compression, and ``with_bits`` the rate against 32 bits a weight.
         """
         params, rng = self.prune(allowance)._trained.params, np.random.default_rng(self._trained.seed)
-        layers = zip(self._layers(), pruning.member(params, 0)["layers"], strict=True)
+        layers = zip(self._layers(), member(params, 0)["layers"], strict=True)
         bits = [bits_needed(_weight_variances(*own, rng)) for own in layers]
-        weights, kept = self._trained.full_weights, pruning.count_weights(params)
+        weights, kept = self._trained.full_weights, count_weights(params)
         table = pd.DataFrame(
             {
                 "weights": [*weights, sum(weights)],

@@ -123,9 +123,8 @@ def new_group_codes(groups: Any, known: tuple[str, ...], X: Any, index: pd.Index
         return np.full(len(index), -1)
     if not known:
         raise InputError("This network has no group effects. Give groups= to fit, with a label for each row.")
-    codes, unseen = level_codes(
-        one_per_row(groups, "groups", index, aligned=isinstance(X, pd.DataFrame)), known, "groups"
-    )
+    column = one_per_row(groups, "groups", index, aligned=isinstance(X, pd.DataFrame))
+    codes, unseen = level_codes(column, known, "groups")
     if unseen and new_groups == "error":
         raise InputError(
             f"The network has not seen the group {quoted(unseen)}. "

@@ -17,6 +17,7 @@ from hsstan.deep.data import Inputs, Outcome, fitted_groups, new_group_codes, no
 from hsstan.deep.fitted import Fitted
 from hsstan.deep.layers import Layer
 from hsstan.deep.likelihoods import Likelihood
+from hsstan.deep.members import count_members, count_weights
 from hsstan.deep.network import Network, Rows
 from hsstan.deep.prediction import Drawn
 from hsstan.deep.temperature import choose_temperature
@@ -122,27 +123,24 @@ class Estimator(ABC):
         subjects, codes = fitted_groups(groups, X, design.index)
         if subjects and outcome.family.predictors:
             raise InputError("Group effects need a response of numbers or of two classes. Leave out groups.")
-        widths = (*self._widths(), outcome.family.n_predictors)
-        sizes = network.sizes(max(len(inputs.columns), values.shape[1]), widths)
-        needed = 100.0 * self.members * (sum(sizes) + len(subjects) * widths[-2]) + 4e4 * sum(widths)
-        require_memory(
-            needed + 100.0 * min(self.batch_size, len(values)) * sum(widths),
-            f"A network of {sum(sizes):,} weights",
-            "Use smaller layers.",
-        )
+        (n, columns), widths = values.shape, (*self._widths(), outcome.family.n_predictors)
+        sizes = network.sizes(max(len(inputs.columns), columns), widths)
+        numbers = self.members * (sum(sizes) + len(subjects) * widths[-2]) + min(self.batch_size, n) * sum(widths)
+        needed = 100.0 * numbers + 4e4 * sum(widths)
+        require_memory(needed, f"A network of {sum(sizes):,} weights", "Use smaller layers.")
         rng, location = np.random.default_rng(seed), outcome.family.location(response, design.offset, design.weights)
         rows = Rows(*jax.device_put((values, response, codes)))
 
         def run(used: list[Ints], schedule: Schedule) -> Trained:
-            starts = [network.start(rng, values.shape[1], widths, location, len(subjects)) for _ in used]
+            starts = [network.start(rng, columns, widths, location, len(subjects)) for _ in used]
             return train(network, starts, rows, used, schedule, rng, Progress(self.progress))
 
         schedule = Schedule(self.learning_rate, self.batch_size, self.max_steps, self.temperature or 1, self.tolerance)
         if self.temperature is None:
             chosen = choose_temperature(network, outcome.family, rows, run, schedule, rng, self.members)
             schedule = replace(schedule, temperature=chosen)
-        params, history, levelled = run([np.arange(len(values))] * self.members, schedule)
-        some = Rows(*(own[spaced(len(values), _MEASURED_ROWS)] for own in jax.device_get(rows)))
+        params, history, levelled = run([np.arange(n)] * self.members, schedule)
+        some = Rows(*(own[spaced(n, _MEASURED_ROWS)] for own in jax.device_get(rows)))
         params = with_usage(network, outcome.family, params, some, rng)
         counts, losses = pruning.ladder(network, params, some) if self._prunes else (np.empty((0, 0), int), np.empty(0))
         return Fitted(
@@ -152,13 +150,13 @@ class Estimator(ABC):
             history,
             counts,
             losses,
-            levelled,
-            seed,
-            len(values),
-            subjects,
-            tuple(sizes),
-            schedule.temperature,
-            str(groups.name) if isinstance(groups, pd.Series) else "",
+            converged=levelled,
+            seed=seed,
+            n_rows=n,
+            subjects=subjects,
+            full_weights=tuple(sizes),
+            temperature=schedule.temperature,
+            group_name=str(groups.name) if isinstance(groups, pd.Series) else "",
         )
 
     def _keep(self, fitted: Fitted) -> Self:
@@ -195,7 +193,7 @@ class Estimator(ABC):
     @property
     def n_weights(self) -> int:
         """With the biases, over all members."""
-        return len(self._trained.params["location"]) * sum(pruning.count_weights(self._trained.params))
+        return count_members(self._trained.params) * sum(count_weights(self._trained.params))
 
     def summary(self) -> pd.DataFrame:
         """Each input's ``relevance``, from the highest down."""

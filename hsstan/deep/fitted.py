@@ -58,21 +58,13 @@ class Fitted:
 
     @classmethod
     def read(cls, stored: Stored) -> Self:
-        model, arrays = (
-            stored.model,
-            {name.removeprefix("array_"): own for name, own in stored.arrays("arrays").items()},
-        )
-        outcome = model["outcome"]
+        model = stored.model
+        outcome = with_tuples(model["outcome"])
+        arrays = {name.removeprefix("array_"): own for name, own in stored.arrays("arrays").items()}
+        recipe = recipe_from(model["recipe"], model["columns"])
         return cls(
-            Inputs(
-                recipe_from(model["recipe"], model["columns"]),
-                tuple(model["columns"]),
-                arrays["centre"],
-                arrays["scale"],
-            ),
-            Outcome(
-                untagged(outcome["family"], FAMILIES), tuple(outcome["classes"]), outcome["centre"], outcome["scale"]
-            ),
+            Inputs(recipe, tuple(model["columns"]), arrays["centre"], arrays["scale"]),
+            Outcome(**outcome | {"family": untagged(outcome["family"], FAMILIES)}),
             jax.tree.map(lambda number: arrays[str(number)], model["params"]),
             arrays["history"],
             arrays["counts"],

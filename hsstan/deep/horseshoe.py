@@ -1,6 +1,7 @@
 """The horseshoe network of Ghosh, Yao and Doshi-Velez (2019)."""
 
 from dataclasses import KW_ONLY, dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -72,7 +73,7 @@ class HorseshoeNetwork(Prunable):
     def units(self) -> pd.DataFrame:
         """Each hidden unit's ``effect`` on the output, and the probability that its scale is ``negligible``."""
         layers, tables = self._trained.params["layers"], {}
-        for depth, (own, following) in enumerate(zip(layers, layers[1:], strict=False)):  # noqa: RUF007
+        for depth, (own, following) in enumerate(pairwise(layers)):
             effect = self._trained.outcome.scale * following["effect"]
             negligible = Horseshoe.probability_negligible(own["scales"]) if "global" in own["scales"] else 0 * effect
             index = pd.MultiIndex.from_product([*map(range, effect.shape)], names=["member", "unit"])

@@ -34,9 +34,8 @@ class Layer:
         scale = math.sqrt(1 / rows)
         mean = rng.standard_normal((rows, units)) * (scale if isinstance(self.scales, Fixed) else 1)
         mean[-1] *= scale if self.groups == "inputs" else 1
-        return {"mean": mean.astype(np.float32), "scales": self.scales.start(count, scale)} | self.weights.start(
-            rows, units
-        )
+        params = {"mean": mean.astype(np.float32), "scales": self.scales.start(count, scale)}
+        return params | self.weights.start(rows, units)
 
     def taken(self, params: Params, values: Array) -> Array:
         """The last axis has what a unit weighs. XLA's own convolution is far slower than this inside a CPU's loop."""

@@ -13,9 +13,9 @@ from jax import Array
 from scipy import special
 
 from hsstan.arrays import Floats, Ints
+from hsstan.deep.members import count_members, count_weights, member
 from hsstan.deep.network import Network
 from hsstan.deep.noise import Noise, needed_by
-from hsstan.deep.pruning import count_weights, member
 from hsstan.deep.scales import Params
 from hsstan.errors import check_choice, check_level
 from hsstan.families import Family, Parameters
@@ -42,7 +42,7 @@ def padded(*arrays: np.ndarray) -> Iterator[tuple[slice, list[np.ndarray]]]:
 
 def variational_draws(network: Network, params: Params, X: Floats, subjects: Ints, seed: int) -> Iterator[Drawn]:
     """On the standardised scale. A large network has fewer."""
-    members, rng = len(params["location"]), np.random.default_rng(seed)
+    members, rng = count_members(params), np.random.default_rng(seed)
     count = math.ceil(np.clip(_WORK / sum(count_weights(params)), _FEWEST_DRAWS, _MOST_DRAWS) / members)
     first = jax.device_put(member(params, 0))
     needed = needed_by(lambda noise: network(first, jnp.zeros((1, X.shape[1])), jnp.zeros(1, int), noise), 1)

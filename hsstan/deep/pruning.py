@@ -1,7 +1,6 @@
 """Cut out the inputs and units that do next to nothing, or only what others can do."""
 
 import functools
-import math
 from typing import Any
 
 import jax
@@ -10,6 +9,7 @@ from scipy import special
 
 from hsstan.arrays import Floats, Ints
 from hsstan.deep.layers import Layer
+from hsstan.deep.members import stacked, unstacked
 from hsstan.deep.network import Network, Rows
 from hsstan.deep.noise import Noise
 from hsstan.deep.scales import Params
@@ -19,26 +19,13 @@ _RIDGE, _RUINOUS = 1e-4, 1.0
 _DEAD = 0.01  # of the noise. A unit with less effect is mostly noise itself, and takes over no other's work.
 
 
-def member(params: Params, number: int) -> Params:
-    return jax.tree.map(lambda values: values[number], params)
-
-
-def stacked(members: list[Params]) -> Params:
-    return jax.tree.map(lambda *values: np.stack(values), *members)
-
-
-def count_weights(params: Params) -> list[int]:
-    """Of each layer of one member, with its biases."""
-    return [math.prod(layer["mean"].shape[1:]) for layer in params["layers"]]
-
-
 def ladder(network: Network, params: Params, rows: Rows) -> tuple[Ints, Floats]:
     """Ever smaller numbers of inputs for the layers, and what each costs in log likelihood for a training row.
 
     The members all keep as many, so that they still have one shape. The likelihood is that of their mixture.
     """
-    members = [member(params, number) for number in range(len(params["location"]))]
-    ranked = [[_rank(layer, own["noise"]) for layer in own["layers"]] for own in members]
+    members = unstacked(params)
+    ranked = [_ranked(own) for own in members]
     needed = np.array([[[(lost > cut).sum() for _, lost in own] for own in ranked] for cut in _CUTS])
     steps = np.ceil(needed.mean(axis=1)).clip(1).astype(int)
     counts = np.unique([[len(order) for order, _ in ranked[0]], *steps], axis=0)[::-1]
@@ -52,9 +39,11 @@ def ladder(network: Network, params: Params, rows: Rows) -> tuple[Ints, Floats]:
 
 
 def prune(network: Network, params: Params, counts: Ints) -> Params:
-    members = [member(params, number) for number in range(len(params["location"]))]
-    kept = [_strongest([_rank(layer, own["noise"]) for layer in own["layers"]], counts) for own in members]
-    return stacked([_cut(network, *own) for own in zip(members, kept, strict=True)])
+    return stacked([_cut(network, own, _strongest(_ranked(own), counts)) for own in unstacked(params)])
+
+
+def _ranked(params: Params) -> list[tuple[Ints, Floats]]:
+    return [_rank(layer, params["noise"]) for layer in params["layers"]]
 
 
 def _strongest(ranked: list[tuple[Ints, Floats]], counts: Ints) -> list[Ints]:
@@ -131,9 +120,8 @@ def _taken_over(layer: Layer, own: Params, kept: Ints, noise: float) -> Params:
     mean[-1] += own["average"][lost] @ outgoing
     if len(heirs):
         correlation, sd = _correlation(own, heirs)
-        gained = (
-            np.linalg.solve(correlation, own["covariance"][np.ix_(heirs, lost)] @ outgoing / sd[:, None]) / sd[:, None]
-        )
+        shared = own["covariance"][np.ix_(heirs, lost)] @ outgoing
+        gained = np.linalg.solve(correlation, shared / sd[:, None]) / sd[:, None]
         mean[heirs] += gained / scales[heirs, None]
         mean[-1] -= own["average"][heirs] @ gained
         effect[heirs] *= np.linalg.norm(mean[heirs], axis=1) / np.linalg.norm(own["mean"][heirs], axis=1)

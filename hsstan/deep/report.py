@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from hsstan.deep.fitted import Fitted
-from hsstan.deep.pruning import count_weights
+from hsstan.deep.members import count_members, count_weights
 from hsstan.deep.training import ROUND
 from hsstan.labels import shortened
 from hsstan.results.text import Account
@@ -18,9 +18,8 @@ def verdict(fitted: Fitted) -> str:
 
 
 def history(fitted: Fitted) -> pd.Series:
-    return pd.Series(
-        fitted.history, pd.Index(ROUND * (1 + np.arange(len(fitted.history))), name="step"), name="objective"
-    )
+    steps = pd.Index(ROUND * (1 + np.arange(len(fitted.history))), name="step")
+    return pd.Series(fitted.history, steps, name="objective")
 
 
 def relevance(fitted: Fitted) -> pd.Series:
@@ -34,7 +33,7 @@ def relevance(fitted: Fitted) -> pd.Series:
 
 
 def account(fitted: Fitted, name: str, priors: str, verdict: str) -> Account:
-    layers, members = fitted.params["layers"], len(fitted.params["location"])
+    layers, members = fitted.params["layers"], count_members(fitted.params)
     shape = "-".join(map(str, [layers[0]["effect"].shape[1], *(own["mean"].shape[2] for own in layers)]))
     weights = f"{sum(count_weights(fitted.params)):,} weights" + f" in each of {members} members" * (members > 1)
     facts = [

@@ -12,8 +12,8 @@ import numpy as np
 
 from hsstan.arrays import Floats, Ints
 from hsstan.deep import prediction
+from hsstan.deep.members import stacked, unstacked
 from hsstan.deep.network import Network, Rows
-from hsstan.deep.pruning import member, stacked
 from hsstan.deep.scales import Params
 from hsstan.deep.training import Schedule, Trained
 from hsstan.families import Family
@@ -39,21 +39,16 @@ def choose_temperature(
     n, chosen, losses = len(rows.y), _TEMPERATURES[0], list[Floats]()
     if n < _FEWEST_ROWS:
         return chosen
-    folds = [
-        fold[:_MOST_HELD] for fold in np.array_split(rng.permutation(n), _FOLDS)[: math.ceil(_FOLDS * _ENOUGH_HELD / n)]
-    ]
+    needed = math.ceil(_FOLDS * _ENOUGH_HELD / n)
+    folds = [fold[:_MOST_HELD] for fold in np.array_split(rng.permutation(n), _FOLDS)[:needed]]
     for temperature in _TEMPERATURES:
         trial = replace(schedule, temperature=temperature, tolerance=_HASTE * schedule.tolerance)
         params = run([np.delete(np.arange(n), fold) for fold in folds], trial).params
-        loss, covered = np.hstack(
-            [_held_out(network, family, member(params, k), rows, fold, rng) for k, fold in enumerate(folds)]
-        )
+        trials = zip(unstacked(params), folds, strict=True)
+        loss, covered = np.hstack([_held_out(network, family, own, rows, fold, rng) for own, fold in trials])
         if losses:
-            if (
-                covered.mean() < _LEAST_COVERAGE[members >= 3]
-                or _gain(losses[0], loss) < 0
-                or _gain(losses[-1], loss) < -_CLEAR
-            ):
+            too_narrow = covered.mean() < _LEAST_COVERAGE[members >= 3]
+            if too_narrow or _gain(losses[0], loss) < 0 or _gain(losses[-1], loss) < -_CLEAR:
                 break
             chosen = temperature if _gain(losses[0], loss) > _CLEAR else chosen
         losses.append(loss)

@@ -9,9 +9,9 @@ import numpy as np
 
 from hsstan.api.regression import fit_matrix
 from hsstan.arrays import Floats, Ints, blocks, spaced
-from hsstan.deep import pruning
 from hsstan.deep.fitted import Fitted
 from hsstan.deep.horseshoe import HorseshoeNetwork
+from hsstan.deep.members import member
 from hsstan.deep.noise import Noise
 from hsstan.deep.prediction import Drawn
 from hsstan.design.scaling import is_constant
@@ -73,11 +73,11 @@ class SampledTopNetwork(HorseshoeNetwork):
         return self._keep(replace(fitted, params=fitted.params | {"top": draws}, converged=fitted.converged and mixed))
 
     def _features(self, fitted: Fitted, X: Floats) -> Floats:
-        network, params = self._network(fitted.outcome.family), pruning.member(fitted.params, 0)
+        network, params = self._network(fitted.outcome.family), member(fitted.params, 0)
         return np.asarray(network.activations(params, jnp.asarray(X), Noise())[-1]).astype(float)
 
     def _standardised_draws(self, X: Floats, subjects: Ints) -> Iterator[Drawn]:
-        top, features = pruning.member(self._trained.params["top"], 0), self._features(self._trained, X)
+        top, features = member(self._trained.params["top"], 0), self._features(self._trained, X)
         for rows in blocks(len(X), len(top["beta"])):
             yield Drawn(rows, (top["beta"] @ features[rows].T + top["intercept"][:, None])[..., None], top)
 

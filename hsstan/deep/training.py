@@ -12,9 +12,9 @@ import optax
 from jax import Array
 
 from hsstan.arrays import Floats, Ints
+from hsstan.deep.members import stacked
 from hsstan.deep.network import Network, Rows
 from hsstan.deep.noise import Noise, needed_by
-from hsstan.deep.pruning import stacked
 from hsstan.deep.scales import Params
 from hsstan.errors import SamplingError
 from hsstan.progress import Progress
@@ -57,21 +57,19 @@ def train(
     needed = needed_by(lambda noise: network.log_likelihood(carried[0][0], rows, noise), batch)
     with progress.task(f"Training at temperature {schedule.temperature:g}", total, routine=True) as advance:
         while (done := len(history)) < total:
-            times, objectives = done + np.arange(ROUND) / ROUND, []
+            times, parts = done + np.arange(ROUND) / ROUND, []
             rates = schedule.learning_rate * np.minimum((total - times) / (total - cooling), 1)
             weights = schedule.temperature * _FIRST_WEIGHT ** np.maximum(1 - times / warm, 0)
             for number, own in enumerate(used):
                 # From NumPy, since JAX's generator would double the time to compile.
-                pool, offsets = (
-                    rng.standard_normal(_POOL * needed, np.float32),
-                    rng.integers((_POOL - 1) * needed, size=ROUND),
-                )
+                pool = rng.standard_normal(_POOL * needed, np.float32)
+                offsets = rng.integers((_POOL - 1) * needed, size=ROUND)
                 steps = rng.choice(own, (ROUND, batch)), offsets, rates, weights / len(own)
                 carried[number], fit, cost = _round(network, carried[number], rows, pool, steps)
-                objectives.append((fit, cost, len(own)))
-            history.append(
-                float(np.mean([float(fit) - schedule.temperature * float(cost) / n for fit, cost, n in objectives]))
-            )
+                parts.append((fit, cost, len(own)))
+            # They are read only now, since reading one waits for its member to finish.
+            objectives = [float(fit) - schedule.temperature * float(cost) / n for fit, cost, n in parts]
+            history.append(float(np.mean(objectives)))
             if not math.isfinite(history[-1]):
                 raise SamplingError("Training overflowed. Give a lower learning_rate, and look for far outliers.")
             advance(1)
@@ -92,10 +90,8 @@ def _round(network: Network, carried: Any, rows: Rows, pool: Array, steps: Any) 
         normals = jax.lax.dynamic_slice(pool, (offset,), (len(pool) // _POOL,))
 
         def loss(params: Params) -> tuple[Array, tuple[Array, Array]]:
-            fit, cost = (
-                network.log_likelihood(params, some, Noise(normals, len(chosen))).mean(),
-                network.divergence(params),
-            )
+            fit = network.log_likelihood(params, some, Noise(normals, len(chosen))).mean()
+            cost = network.divergence(params)
             return weight * cost - fit, (fit, cost)
 
         gradient, parts = jax.grad(loss, has_aux=True)(params)

@@ -8,9 +8,9 @@ import numpy as np
 from jax import Array
 
 from hsstan.arrays import Floats
+from hsstan.deep.members import stacked, unstacked
 from hsstan.deep.network import Network, Rows
 from hsstan.deep.noise import Noise
-from hsstan.deep.pruning import member, stacked
 from hsstan.deep.scales import Params
 from hsstan.families import Family
 
@@ -30,23 +30,17 @@ def with_usage(network: Network, family: Family, params: Params, rows: Rows, rng
     X, y, members = np.asarray(rows.X), np.asarray(rows.y), []
     # Random signs give the sum of squares over the classes in one backward pass.
     signs = rng.choice(np.array([-1, 1], X.dtype), (len(X), family.n_predictors))
-    for number in range(len(params["location"])):
-        own = member(params, number)
+    for own in unstacked(params):
         values, slopes, eta = jax.device_get(_passes(network, own, X, signs))
-        eta, sigma = (
-            eta.astype(float) if family.predictors else eta[:, 0].astype(float),
-            np.exp(own["sigma"]["own"]["mean"][0] / 2),
-        )
-        weights = (
-            family.derivatives(y, eta, {"sigma": float(sigma)})[1].reshape(len(y), -1).mean(axis=1) + _LEAST_INFORMATION
-        )
-        layers = []
+        eta = (eta if family.predictors else eta[:, 0]).astype(float)
+        sigma = float(np.exp(own["sigma"]["own"]["mean"][0] / 2))
+        curvatures = family.derivatives(y, eta, {"sigma": sigma})[1]
+        information = curvatures.reshape(len(y), -1).mean(axis=1) + _LEAST_INFORMATION
+        layers, shares = [], information / information.sum()
         for depth, (kind, layer) in enumerate(zip(network.layers, own["layers"], strict=True)):
             count = len(layer["mean"][:-1]) // kind.area
-            layers.append(
-                layer | _usage(values[depth], slopes[depth], weights / weights.sum(), count, hidden=depth > 0)
-            )
-        members.append(own | {"layers": layers, "noise": weights.mean() ** -0.5})
+            layers.append(layer | _usage(values[depth], slopes[depth], shares, count, hidden=depth > 0))
+        members.append(own | {"layers": layers, "noise": information.mean() ** -0.5})
     return stacked(members)
 
 

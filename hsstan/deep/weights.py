@@ -74,9 +74,8 @@ class OneFactor(Factorized):
 
     def divergence(self, layer: Params) -> Array:
         square = layer["factor"] ** 2
-        return (
-            super().divergence(layer) + (square.sum() - jnp.log1p(jnp.sum(square / jnp.exp(2 * layer["log_sd"])))) / 2
-        )
+        diagonal = super().divergence(layer)
+        return diagonal + (square.sum() - jnp.log1p(jnp.sum(square / jnp.exp(2 * layer["log_sd"])))) / 2
 
 
 @dataclass(frozen=True)

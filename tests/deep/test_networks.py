@@ -11,6 +11,7 @@ from scipy import stats
 
 import hsstan
 from hsstan.deep import CompressedNetwork, DeepGLM, HorseshoeNetwork, SampledTopNetwork, pruning
+from hsstan.deep.members import member
 from hsstan.deep.noise import Noise
 from hsstan.families.hinge import Hinge
 from tests import support
@@ -206,13 +207,11 @@ def test_compression_keeps_the_accuracy(options, tmp_path):
     assert_comes_back_whole(pruned, images, tmp_path)
     # Cutting gives what zeroing the same weights does.
     fitted, rows = found._trained, found._trained.inputs.apply(images)[0]
-    network, whole = found._network(fitted.outcome.family), pruning.member(fitted.params, 0)
+    network, whole = found._network(fitted.outcome.family), member(fitted.params, 0)
     counts = [len(own["effect"][0]) for own in pruned._trained.params["layers"]]
-    kept = pruning._strongest(
-        [pruning._rank(own, whole["noise"]) for own in whole["layers"]], fitted.counts[fitted.losses <= 0.003][-1]
-    )
+    kept = pruning._strongest(pruning._ranked(whole), fitted.counts[fitted.losses <= 0.003][-1])
     assert counts[-1] == len(kept[-1])
-    cut, masked = pruning.member(pruned._trained.params, 0), pruning._masked(network, whole, kept)
+    cut, masked = member(pruned._trained.params, 0), pruning._masked(network, whole, kept)
     assert_allclose(network(cut, rows, None, Noise()), network(masked, rows, None, Noise()), atol=1e-3)
 
 
