@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hsstan.arrays import Floats
-from hsstan.deep.estimator import check_sizes
+from hsstan.deep.base import check_sizes
 from hsstan.deep.layers import Layer
 from hsstan.deep.members import count_weights, member
 from hsstan.deep.noise import Noise

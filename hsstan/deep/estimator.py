@@ -1,9 +1,8 @@
 """What every variational network does: train, predict, report and save."""
 
-import os
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import KW_ONLY, dataclass, field, fields, replace
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -13,6 +12,7 @@ import pandas as pd
 
 from hsstan.arrays import Floats, Ints, spaced
 from hsstan.deep import prediction, pruning, report
+from hsstan.deep.base import Trainable, check_sizes
 from hsstan.deep.data import Inputs, Outcome, fitted_groups, new_group_codes, nothing_dropped
 from hsstan.deep.fitted import Fitted
 from hsstan.deep.layers import Layer
@@ -25,14 +25,12 @@ from hsstan.deep.training import Schedule, Trained, train
 from hsstan.deep.usage import with_usage
 from hsstan.design.matrix import matrix_design
 from hsstan.errors import (
-    ConvergenceWarning,
     InputError,
     check_between,
     check_choice,
     check_count,
     check_flag,
     check_positive,
-    warn,
 )
 from hsstan.families import FAMILIES, Family
 from hsstan.machine import require_memory
@@ -44,21 +42,11 @@ from hsstan.results.text import Account
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MOST_LAYERS, MOST_MEMBERS = 20, 100
-_MEASURED_ROWS = 2000
-
-
-def check_sizes(name: str, sizes: Any, least: int) -> tuple[int, ...]:
-    sizes = np.atleast_1d(sizes).tolist() if isinstance(sizes, int | np.integer | np.ndarray) else sizes
-    if not isinstance(sizes, list | tuple) or not least <= len(sizes) <= MOST_LAYERS:
-        raise InputError(f"{name}={sizes!r}: give {least} to {MOST_LAYERS} sizes in a tuple, such as (50,).")
-    for size in sizes:
-        check_count(f"An entry of {name}", size, 1)
-    return tuple(map(int, sizes))
+_MOST_MEMBERS, _MEASURED_ROWS = 100, 2000
 
 
 @dataclass(repr=False, eq=False)
-class Estimator(ABC):
+class Estimator(Trainable[Fitted]):
     hidden: Sequence[int] = (50,)
     _: KW_ONLY
     family: Family | str | None = None
@@ -71,7 +59,6 @@ class Estimator(ABC):
     standardize: bool = True
     seed: int | None = None
     progress: bool = True
-    _fitted: Fitted | None = field(default=None, init=False)
     _prunes: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
@@ -79,7 +66,7 @@ class Estimator(ABC):
         for name in ("members", "batch_size", "max_steps"):
             check_count(name, getattr(self, name), 1)
             setattr(self, name, int(getattr(self, name)))
-        check_between("members", self.members, 1, MOST_MEMBERS)
+        check_between("members", self.members, 1, _MOST_MEMBERS)
         check_between("learning_rate", self.learning_rate, 1e-6, 1)
         if self.temperature is not None:
             check_between("temperature", self.temperature, 1e-6, 1)
@@ -159,25 +146,7 @@ class Estimator(ABC):
             group_name=str(groups.name) if isinstance(groups, pd.Series) else "",
         )
 
-    def _keep(self, fitted: Fitted) -> Self:
-        self._fitted = fitted
-        if not fitted.converged:
-            warn([self.verdict()], ConvergenceWarning)
-        return self
-
-    @property
-    def _trained(self) -> Fitted:
-        if self._fitted is None:
-            raise InputError(f"This {type(self).__name__} has not been trained. Call fit(X, y) first.")
-        return self._fitted
-
-    @property
-    def converged(self) -> bool:
-        """Whether the objective levelled off before ``max_steps``."""
-        return self._trained.converged
-
     def verdict(self) -> str:
-        """That, in plain words."""
         return report.verdict(self._trained)
 
     @property
@@ -245,11 +214,10 @@ class Estimator(ABC):
             return networks.plot_training(self.history, ax)
         return networks.plot_relevance(self.summary()["relevance"][:top], ax)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one netCDF file that :func:`hsstan.load` opens. It holds no training rows."""
+    def _write(self, path: Path) -> None:
         family = self.family if isinstance(self.family, str | None) else tagged(self.family)
-        options = {own.name: getattr(self, own.name) for own in fields(self) if own.init} | {"family": family}
-        self._trained.write(Path(path).expanduser().resolve(), type(self).__name__, options)
+        options = {own.name: getattr(self, own.name) for own in fields(self)} | {"family": family}
+        self._trained.write(path, type(self).__name__, options)
 
     @classmethod
     def from_stored(cls, stored: Stored) -> Self:
@@ -260,13 +228,8 @@ class Estimator(ABC):
         found._fitted = Fitted.read(stored)
         return found
 
-    def __repr__(self) -> str:
-        if self._fitted is None:
-            return f"{type(self).__name__}(hidden={self.hidden}), not yet trained"
-        return self._account().as_text()
-
-    def _repr_html_(self) -> str | None:
-        return self._account().as_html() if self._fitted else None
+    def _describe_options(self) -> str:
+        return f"hidden={self.hidden}"
 
     def _account(self) -> Account:
         return report.account(self._trained, type(self).__name__, self._describe_priors(), self.verdict())

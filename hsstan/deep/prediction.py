@@ -16,13 +16,14 @@ from hsstan.arrays import Floats, Ints
 from hsstan.deep.members import count_members, count_weights, member
 from hsstan.deep.network import Network
 from hsstan.deep.noise import Noise, needed_by
+from hsstan.deep.padding import padded
 from hsstan.deep.scales import Params
 from hsstan.errors import check_choice, check_level
 from hsstan.families import Family, Parameters
 from hsstan.results.prediction import KINDS
 from hsstan.results.summary import interval
 
-BLOCK = 128  # rows. Every call has this shape, so it compiles once.
+_BLOCK = 128  # rows
 _FEWEST_DRAWS, _MOST_DRAWS, _WORK = 100, 2000, 2e7
 
 
@@ -34,12 +35,6 @@ class Drawn(NamedTuple):
     parameters: Parameters
 
 
-def padded(*arrays: np.ndarray) -> Iterator[tuple[slice, list[np.ndarray]]]:
-    for start in range(0, len(arrays[0]), BLOCK):
-        rows = slice(start, min(start + BLOCK, len(arrays[0])))
-        yield rows, [np.resize(own[rows], (BLOCK, *own.shape[1:])) for own in arrays]
-
-
 def variational_draws(network: Network, params: Params, X: Floats, subjects: Ints, seed: int) -> Iterator[Drawn]:
     """On the standardised scale. A large network has fewer."""
     members, rng = count_members(params), np.random.default_rng(seed)
@@ -48,8 +43,8 @@ def variational_draws(network: Network, params: Params, X: Floats, subjects: Int
     needed = needed_by(lambda noise: network(first, jnp.zeros((1, X.shape[1])), jnp.zeros(1, int), noise), 1)
     normals, own = jax.device_put(rng.standard_normal((members, count, needed), np.float32)), params["sigma"]["own"]
     sigma = np.exp(rng.normal(own["mean"], np.exp(own["log_sd"]), (members, count)).ravel() / 2)
-    for rows, block in padded(X, subjects):
-        eta = np.asarray(_outputs(network, params, normals, *block), float).reshape(len(sigma), BLOCK, -1)
+    for rows, block in padded((X, subjects), _BLOCK):
+        eta = np.asarray(_outputs(network, params, normals, *block), float).reshape(len(sigma), _BLOCK, -1)
         yield Drawn(rows, eta[:, : rows.stop - rows.start], {"sigma": sigma})
 
 

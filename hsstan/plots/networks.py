@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from hsstan.arrays import Floats
-from hsstan.plots.canvas import canvas, literal, row_canvas
+from hsstan.plots.canvas import GUIDE, canvas, literal, row_canvas
 
 
 def plot_units(effects: list[Floats], ax: Axes | None) -> Axes:
@@ -31,4 +31,26 @@ def plot_training(history: pd.Series, ax: Axes | None) -> Axes:
     ax = canvas(ax)
     ax.plot(history)
     ax.set(xlabel="Step", ylabel="Objective for each row")
+    return ax
+
+
+def plot_influences(influences: pd.Series, least_active: float, ax: Axes | None) -> Axes:
+    """Of a belief network's units, by layer and unit."""
+    ax = canvas(ax)
+    for layer, own in influences.groupby("layer"):
+        ax.plot(1 + np.arange(len(own)), np.sort(own)[::-1], ".-", label=f"Layer {layer}")
+    ax.axhline(least_active, linestyle="--", label="Active above this", **GUIDE)
+    ax.set(xlabel="Hidden unit, by rank", ylabel="Influence on a child's log odds")
+    ax.legend(frameon=False)
+    return ax
+
+
+def plot_bounds(history: Floats, watched: str, ax: Axes | None) -> Axes:
+    """Of a belief network's training. Each row has the layers so far, the iterations so far and the bound."""
+    ax, (depths, iterations, bounds) = canvas(ax), history.T
+    for depth in np.unique(depths):
+        label = f"{depth:.0f} hidden layer{'s' * int(depth > 1)}"
+        ax.plot(iterations[depths == depth], bounds[depths == depth], ".-", label=label)
+    ax.set(xlabel="Iteration", ylabel=f"Bound, in nats a {watched} row")
+    ax.legend(frameon=False)
     return ax

@@ -76,7 +76,7 @@ def test_a_saved_network_is_the_same(fitted, tmp_path):
     for table in (lambda own: own.predict(new), lambda own: own.sample(5, seed=1), lambda own: own.weights):
         pd.testing.assert_frame_equal(table(loaded), table(fitted))
     assert_allclose(loaded.plot().lines[0].get_ydata(), fitted.summary().influence.sort_values(ascending=False))
-    assert_allclose(loaded.plot("training").lines[0].get_ydata(), fitted._record.history[:, 2])
+    assert_allclose(loaded.plot("training").lines[0].get_ydata(), fitted._trained.history[:, 2])
 
 
 def test_the_bound_is_below_the_exact_value_and_sampling_reaches_it(rng):
@@ -195,7 +195,7 @@ def test_a_seed_reproduces_a_fit_that_is_cut_short():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda _: SigmoidBeliefNetwork(()), "hidden is empty"),
+        (lambda _: SigmoidBeliefNetwork(()), r"such as \(50,\)"),
         (lambda _: SigmoidBeliefNetwork((5, 2.5)), "whole number"),
         (lambda _: SigmoidBeliefNetwork(501), "at most 500"),
         (lambda _: SigmoidBeliefNetwork(method="nuts"), "'vb', 'gibbs'"),

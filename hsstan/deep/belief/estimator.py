@@ -1,6 +1,5 @@
 """What users call."""
 
-import os
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
@@ -9,23 +8,24 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from hsstan.deep.belief import prediction
+from hsstan.deep.base import Trainable
+from hsstan.deep.belief import prediction, storage
 from hsstan.deep.belief.binary import Binary, read_binary
-from hsstan.deep.belief.record import BeliefRecord, Settings, account, unfinished
+from hsstan.deep.belief.record import ACTIVE, BeliefRecord, Settings, account, unfinished
 from hsstan.deep.belief.training import train
-from hsstan.errors import ConvergenceWarning, InputError, check_choice, check_count, check_flag, check_level, warn
+from hsstan.errors import InputError, check_choice, check_count, check_flag, check_level
 from hsstan.machine import one_blas_thread, require_memory
 from hsstan.models.options import checked_seed
 from hsstan.progress import Progress
+from hsstan.results.files import Stored
 from hsstan.results.summary import interval
+from hsstan.results.text import Account
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from hsstan.results.files import Stored
 
-
-class SigmoidBeliefNetwork:
+class SigmoidBeliefNetwork(Trainable[BeliefRecord]):
     """A generative model of binary rows: layers of binary units, each a logistic regression on the one above.
 
     A horseshoe on each unit's weights turns off the units that the data do not need.
@@ -63,16 +63,13 @@ class SigmoidBeliefNetwork:
         sizes = tuple(hidden) if isinstance(hidden, Iterable) else (hidden,)
         self._settings = Settings(sizes, method, max_iterations, validation, draws, checked_seed(seed))
         self._progress = Progress(progress)
-        self._fitted: BeliefRecord | None = None
 
     def fit(self, X: Any) -> Self:
         """``X`` is an array or a table of 0 and 1, or of False and True."""
         data = read_binary(X, least=2)
         with one_blas_thread():
-            self._fitted = train(data.values, data.columns, self._settings, self._progress)
-        if not self.converged:
-            warn([self.verdict()], ConvergenceWarning)
-        return self
+            record = train(data.values, data.columns, self._settings, self._progress)
+        return self._keep(record)
 
     @property
     def seed(self) -> int:
@@ -82,29 +79,23 @@ class SigmoidBeliefNetwork:
     def method(self) -> str:
         return self._settings.method
 
-    @property
-    def converged(self) -> bool:
-        """Whether the bound levelled off within ``max_iterations``."""
-        return self._record.stopped_early
-
     def verdict(self) -> str:
-        """That, in plain words."""
         return "Converged: the bound levelled off." if self.converged else unfinished(self._settings)
 
     @property
     def active_units(self) -> tuple[int, ...]:
         """How many of each layer's units are in use."""
-        return self._record.active_units
+        return self._trained.active_units
 
     @property
     def weights(self) -> pd.DataFrame:
         """The posterior mean of each column's weight on each unit of the first layer, and of its bias."""
-        means = np.mean([network[0].mean for network in self._record.networks], axis=0)
-        return pd.DataFrame(means, list(self._record.columns), [*self._unit_names(1), "bias"])
+        means = np.mean([network[0].mean for network in self._trained.networks], axis=0)
+        return pd.DataFrame(means, list(self._trained.columns), [*self._unit_names(1), "bias"])
 
     def summary(self) -> pd.DataFrame:
         """For each hidden unit: how often it is ``on``, its ``influence``, and whether that makes it ``active``."""
-        return self._record.units
+        return self._trained.units
 
     def transform(self, X: Any, *, layer: int = 1) -> pd.DataFrame:
         """The probability that each unit of a hidden layer is on, given each row."""
@@ -112,7 +103,7 @@ class SigmoidBeliefNetwork:
         if layer > len(self._settings.hidden):
             raise InputError(f"layer={layer}: give a hidden layer from 1 to {len(self._settings.hidden)}.")
         data = self._read(X)
-        hidden = prediction.hidden_probabilities(self._record.networks, data.values)[layer - 1]
+        hidden = prediction.hidden_probabilities(self._trained.networks, data.values)[layer - 1]
         return pd.DataFrame(hidden, data.rows, self._unit_names(layer))
 
     def predict(self, X: Any, *, level: float | None = None) -> pd.DataFrame:
@@ -124,7 +115,7 @@ class SigmoidBeliefNetwork:
             check_level(level)
         data, rng = self._read(X), np.random.default_rng(self.seed)
         found = np.empty((1 if level is None else 3, *data.values.shape))
-        for part, draws in prediction.reconstructions(rng, self._record.networks, data.values):
+        for part, draws in prediction.reconstructions(rng, self._trained.networks, data.values):
             found[0, part] = draws.mean(axis=0)
             if level is not None:
                 found[1:, part] = interval(draws, level)
@@ -137,7 +128,7 @@ class SigmoidBeliefNetwork:
         By default it is the mean-field bound. With ``draws`` it is an importance-sampling estimate, which is too low
         on average and nears the truth as they grow.
         """
-        data, networks = self._read(X), self._record.networks
+        data, networks = self._read(X), self._trained.networks
         if draws is None:
             return pd.Series(prediction.log_bound(networks, data.values), data.rows)
         check_count("draws", draws, 1)
@@ -147,48 +138,37 @@ class SigmoidBeliefNetwork:
     def sample(self, n: int, *, seed: int | None = None) -> pd.DataFrame:
         """New rows of 0 and 1. Without a ``seed`` each call gives others."""
         check_count("n", n, 1)
-        record, rng = self._record, np.random.default_rng(checked_seed(seed))
+        record, rng = self._trained, np.random.default_rng(checked_seed(seed))
         require_memory(n * (24.0 + 2 * len(record.columns)), f"Drawing {n:,} rows", "Draw fewer at a time.")
         return pd.DataFrame(prediction.generate(rng, record.networks, n), columns=list(record.columns))
 
     def plot(self, kind: str = "units", *, ax: "Axes | None" = None) -> "Axes":
         """``"units"`` shows each unit's influence, and ``"training"`` the bound at each check."""
-        from hsstan.deep.belief import figures  # matplotlib takes a moment to load
+        from hsstan.plots import networks
 
         check_choice("kind", kind, ("units", "training"))
-        return (figures.plot_units if kind == "units" else figures.plot_training)(self._record, ax)
+        if kind == "units":
+            return networks.plot_influences(self.summary()["influence"], ACTIVE, ax)
+        return networks.plot_bounds(self._trained.history, self._trained.watched, ax)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one netCDF file that :func:`hsstan.load` opens. It does not include the data."""
-        from hsstan.deep.belief import storage  # xarray takes a moment to load
-
-        storage.write(self._record, Path(path).expanduser().resolve())
+    def _write(self, path: Path) -> None:
+        storage.write(self._trained, path)
 
     @classmethod
-    def from_stored(cls, stored: "Stored") -> Self:
-        from hsstan.deep.belief import storage
-
+    def from_stored(cls, stored: Stored) -> Self:
         record = storage.from_file(stored)
         network = cls(**asdict(record.settings))
         network._fitted = record
         return network
 
-    def __repr__(self) -> str:
-        if self._fitted is None:
-            return f"SigmoidBeliefNetwork({self._settings.hidden}, method={self.method!r}), not yet fitted"
-        return account(self._fitted).as_text()
+    def _describe_options(self) -> str:
+        return f"hidden={self._settings.hidden}, method={self.method!r}"
 
-    def _repr_html_(self) -> str | None:
-        return None if self._fitted is None else account(self._fitted).as_html()
-
-    @property
-    def _record(self) -> BeliefRecord:
-        if self._fitted is None:
-            raise InputError("This network has not been fitted. Call fit(X) first.")
-        return self._fitted
+    def _account(self) -> Account:
+        return account(self._trained)
 
     def _read(self, X: Any) -> Binary:
-        return read_binary(X, self._record.columns)
+        return read_binary(X, self._trained.columns)
 
     def _unit_names(self, layer: int) -> list[str]:
         return [f"h{unit}" for unit in range(self._settings.hidden[layer - 1])]

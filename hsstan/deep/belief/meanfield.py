@@ -15,8 +15,9 @@ from jax.scipy import special
 
 from hsstan.arrays import Floats
 from hsstan.deep.belief.layers import Layer, Network, with_bias
+from hsstan.deep.padding import padded
 
-_ROWS = 256  # at a time, so that one compiled program serves any number of them
+_ROWS = 256  # at a time
 _COLD_STEPS, _FIRST_WEIGHT, _TEMPERED = 20, 0.1, 0.6  # the last is a share of the steps
 
 States = list[Any]  # the probability of each unit in each row: the visible layer, the hidden ones, and an empty one
@@ -105,10 +106,7 @@ def on_device(arrays: Any) -> Any:
 
 
 def padded_blocks(states: Sequence[np.ndarray]) -> Iterator[tuple[slice, States]]:
-    n = len(states[0])
-    for start in range(0, n, _ROWS):
-        rows = np.minimum(np.arange(start, start + _ROWS), n - 1)
-        yield slice(start, min(start + _ROWS, n)), on_device([own[rows] for own in states])
+    return ((rows, on_device(block)) for rows, block in padded(states, _ROWS))
 
 
 def infer(network: Network, visible: np.ndarray) -> tuple[list[Floats], Floats]:

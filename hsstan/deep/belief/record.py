@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hsstan.arrays import Floats
+from hsstan.deep.base import check_sizes
 from hsstan.deep.belief.layers import Network
 from hsstan.errors import InputError, check_choice, check_count, check_size
 from hsstan.results.text import Account
@@ -24,19 +25,16 @@ class Settings:
     seed: int
 
     def __post_init__(self) -> None:
-        if not self.hidden:
-            raise InputError("hidden is empty. Give the number of units in each layer, such as hidden=(50,).")
-        for units in self.hidden:
-            check_count("hidden", units, 1)
-            if units > _WIDEST:
-                raise InputError(f"hidden has a layer of {units:,} units. Give at most {_WIDEST}.")
+        hidden = check_sizes("hidden", self.hidden, 1)
+        if max(hidden) > _WIDEST:
+            raise InputError(f"hidden has a layer of {max(hidden):,} units. Give at most {_WIDEST}.")
         check_choice("method", self.method, ("vb", "gibbs"))
         check_count("max_iterations", self.max_iterations, 1)
         check_count("draws", self.draws, 1)
         check_size("validation", self.validation)
         if self.validation > 0.5:
             raise InputError(f"validation={self.validation!r}: give the share of rows to hold out, from 0 to 0.5.")
-        plain = {"hidden": tuple(map(int, self.hidden)), "validation": float(self.validation)}
+        plain = {"hidden": hidden, "validation": float(self.validation)}
         for name, value in (plain | {"max_iterations": int(self.max_iterations), "draws": int(self.draws)}).items():
             object.__setattr__(self, name, value)  # NumPy's numbers are no JSON
 
@@ -54,6 +52,10 @@ class BeliefRecord:
     bound: float  # of those rows, under ``networks``
     on: Floats  # the mean probability of each hidden unit, a layer at a time
     influence: Floats  # the sd of that over the rows, times the unit's largest weight
+
+    @property
+    def converged(self) -> bool:
+        return self.stopped_early
 
     @property
     def units(self) -> pd.DataFrame:
@@ -78,7 +80,7 @@ def account(record: BeliefRecord) -> Account:
     settings, iterations = record.settings, int(record.history[-1, 1])
     sizes = (f"{active} of {size}" for active, size in zip(record.active_units, settings.hidden, strict=True))
     method = f"variational Bayes, {iterations:,} iterations"
-    remarks = ["Stopped when the bound no longer rose." if record.stopped_early else unfinished(settings)]
+    remarks = ["Stopped when the bound no longer rose." if record.converged else unfinished(settings)]
     if settings.method == "gibbs":
         method = f"Gibbs, {settings.draws:,} draws after a warm-up of {iterations:,} sweeps"
         remarks.append("One chain explores one of the posterior's many modes, so there is no R-hat.")
