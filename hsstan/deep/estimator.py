@@ -217,6 +217,8 @@ class Estimator(Trainable[Fitted]):
     def _write(self, path: Path) -> None:
         family = self.family if isinstance(self.family, str | None) else tagged(self.family)
         options = {own.name: getattr(self, own.name) for own in fields(self)} | {"family": family}
+        # A NumPy integer or flag would be written as a float, which the options' checks refuse on opening.
+        options = {name: value.item() if isinstance(value, np.generic) else value for name, value in options.items()}
         self._trained.write(path, type(self).__name__, options)
 
     @classmethod

@@ -89,6 +89,11 @@ def test_a_network_learns_prunes_plots_and_comes_back_whole(network, tmp_path):
             call()
 
 
+def test_options_from_numpy_survive_saving(tmp_path):
+    found = HorseshoeNetwork(np.array([20]), members=2, temperature=1, standardize=np.True_, **QUIET).fit(X, Y)
+    assert assert_comes_back_whole(found, NEW, tmp_path).standardize is True
+
+
 def test_a_stored_network_still_opens():
     expected = pd.read_csv(STORED / "format_6_network.csv")
     assert_allclose(
