@@ -146,6 +146,10 @@ class Estimator(Trainable[Fitted]):
             group_name=str(groups.name) if isinstance(groups, pd.Series) else "",
         )
 
+    def _keep(self, fitted: Fitted) -> Self:
+        self.seed = fitted.seed
+        return super()._keep(fitted)
+
     def verdict(self) -> str:
         return report.verdict(self._trained)
 
@@ -168,39 +172,46 @@ class Estimator(Trainable[Fitted]):
         """Each input's ``relevance``, from the highest down."""
         return self.relevance.sort_values(ascending=False, kind="stable").to_frame()
 
-    def predict(self, X: Any, kind: str = "mean", *, level: float = 0.9) -> pd.DataFrame:
-        """``mean``, ``lower`` and ``upper``, or each class's probability. ``kind="response"`` includes the noise."""
-        return self._predict(X, kind, level)
+    def predict(self, X: Any, kind: str = "mean", *, level: float = 0.9, seed: int | None = None) -> pd.DataFrame:
+        """``mean``, ``lower`` and ``upper``, or each class's probability. ``kind="response"`` includes the noise.
+
+        They rest on random draws, whose ``seed`` is by default the network's.
+        """
+        return self._predict(X, kind, level, seed)
 
     def log_predictive(self, X: Any, y: Any) -> pd.Series:
         """The log predictive density of each row's response, in its own units."""
         return self._log_predictive(X, y)
 
-    def _predict(self, X: Any, kind: str, level: float, **grouping: Any) -> pd.DataFrame:
-        draws, index = self._draws(X, **grouping)
-        return prediction.table(self._trained.outcome.family, draws, index, kind, level, self._trained.seed)
+    def _predict(self, X: Any, kind: str, level: float, seed: int | None, **grouping: Any) -> pd.DataFrame:
+        seed = self._trained.seed if seed is None else checked_seed(seed)
+        draws, index = self._draws(X, seed, **grouping)
+        return prediction.table(self._trained.outcome.family, draws, index, kind, level, seed)
 
     def _log_predictive(self, X: Any, y: Any, **grouping: Any) -> pd.Series:
-        (draws, index), outcome = self._draws(X, **grouping), self._trained.outcome
+        (draws, index), outcome = self._draws(X, self._trained.seed, **grouping), self._trained.outcome
         values = outcome.encode(y, index, aligned=isinstance(X, pd.DataFrame))
         found = [prediction.log_density(outcome.family, values[rows], eta, own) for rows, eta, own in draws]
         return pd.Series(np.concatenate([[], *found]), index, name="log_predictive")
 
-    def _draws(self, X: Any, groups: Any = None, new_groups: str = "error") -> tuple[Iterator[Drawn], pd.Index]:
+    def _draws(
+        self, X: Any, seed: int, groups: Any = None, new_groups: str = "error"
+    ) -> tuple[Iterator[Drawn], pd.Index]:
         fitted = self._trained
         (values, index), outcome = fitted.inputs.apply(X), fitted.outcome
         if groups is None and fitted.group_name and isinstance(X, pd.DataFrame):
             groups = X.get(fitted.group_name)
-        draws = self._standardised_draws(values, new_group_codes(groups, fitted.subjects, X, index, new_groups))
+        subjects = new_group_codes(groups, fitted.subjects, X, index, new_groups)
+        draws = self._standardised_draws(values, subjects, seed)
         classes = slice(None) if outcome.family.predictors else 0
         return (
             Drawn(rows, outcome.centre + outcome.scale * eta[..., classes], {"sigma": outcome.scale * own["sigma"]})
             for rows, eta, own in draws
         ), index
 
-    def _standardised_draws(self, X: Floats, subjects: Ints) -> Iterator[Drawn]:
+    def _standardised_draws(self, X: Floats, subjects: Ints, seed: int) -> Iterator[Drawn]:
         own = self._trained
-        return prediction.variational_draws(self._network(own.outcome.family), own.params, X, subjects, own.seed)
+        return prediction.variational_draws(self._network(own.outcome.family), own.params, X, subjects, seed)
 
     def plot(self, kind: str = "units", *, top: int = 20, ax: "Axes | None" = None) -> "Axes":
         """The effects of the hidden ``"units"``, the ``top`` inputs' ``"relevance"``, or the ``"training"`` curve."""
@@ -227,7 +238,9 @@ class Estimator(Trainable[Fitted]):
         if isinstance(options["family"], dict):
             options["family"] = untagged(options["family"], FAMILIES)
         found = cls(**options)
-        found._fitted = Fitted.read(stored)
+        fitted = Fitted.read(stored)
+        found.seed = fitted.seed  # older files have a drawn seed only there
+        found._fitted = fitted
         return found
 
     def _describe_options(self) -> str:

@@ -44,13 +44,20 @@ class DeepGLM(Estimator):
         return self._keep(self._train(X, y, self.family, groups))
 
     def predict(
-        self, X: Any, kind: str = "mean", *, level: float = 0.9, groups: Any = None, new_groups: str = "error"
+        self,
+        X: Any,
+        kind: str = "mean",
+        *,
+        level: float = 0.9,
+        groups: Any = None,
+        new_groups: str = "error",
+        seed: int | None = None,
     ) -> pd.DataFrame:
         """By default the groups are the column of ``X`` that is named as the fitted ones were.
 
         Under ``new_groups="sample"``, a group that was not fitted, or none, has its effects drawn afresh.
         """
-        return self._predict(X, kind, level, groups=groups, new_groups=new_groups)
+        return self._predict(X, kind, level, seed, groups=groups, new_groups=new_groups)
 
     def log_predictive(self, X: Any, y: Any, groups: Any = None, *, new_groups: str = "error") -> pd.Series:
         """The log predictive density of each row's response, taken one at a time."""

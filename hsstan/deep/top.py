@@ -76,7 +76,7 @@ class SampledTopNetwork(HorseshoeNetwork):
         network, params = self._network(fitted.outcome.family), member(fitted.params, 0)
         return np.asarray(network.activations(params, jnp.asarray(X), Noise())[-1]).astype(float)
 
-    def _standardised_draws(self, X: Floats, subjects: Ints) -> Iterator[Drawn]:
+    def _standardised_draws(self, X: Floats, subjects: Ints, seed: int) -> Iterator[Drawn]:
         top, features = member(self._trained.params["top"], 0), self._features(self._trained, X)
         for rows in blocks(len(X), len(top["beta"])):
             yield Drawn(rows, (top["beta"] @ features[rows].T + top["intercept"][:, None])[..., None], top)

@@ -66,6 +66,8 @@ def test_a_reconstruction_mends_a_flipped_cell(fitted):
     assert (found["lower"].iloc[0] < found["mean"].iloc[0]).all()
     assert (found["mean"].iloc[0] < found["upper"].iloc[0]).all()
     assert_allclose(fitted.predict(new.to_numpy()[1:]), found["mean"][1:])
+    assert fitted.predict(new, seed=fitted.seed).equals(fitted.predict(new))
+    assert not fitted.predict(new, seed=2).equals(fitted.predict(new))
 
 
 def test_a_saved_network_is_the_same(fitted, tmp_path):

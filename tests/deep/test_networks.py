@@ -89,6 +89,18 @@ def test_a_network_learns_prunes_plots_and_comes_back_whole(network, tmp_path):
             call()
 
 
+@pytest.mark.filterwarnings("ignore::hsstan.ConvergenceWarning")
+def test_a_drawn_seed_is_kept_and_repeats_the_fit():
+    options = {"members": 2, "temperature": 1, "max_steps": 250, "progress": False}
+    found = HorseshoeNetwork((20,), **options).fit(X, Y)
+    assert_frame_equal(HorseshoeNetwork((20,), seed=found.seed, **options).fit(X, Y).summary(), found.summary())
+
+
+def test_predictions_take_a_seed(network):
+    assert_frame_equal(network.predict(NEW, "response", seed=network.seed), network.predict(NEW, "response"))
+    assert not network.predict(NEW, seed=2).equals(network.predict(NEW))
+
+
 def test_options_from_numpy_survive_saving(tmp_path):
     found = HorseshoeNetwork(np.array([20]), members=2, temperature=1, standardize=np.True_, **QUIET).fit(X, Y)
     assert assert_comes_back_whole(found, NEW, tmp_path).standardize is True

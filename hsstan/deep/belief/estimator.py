@@ -106,14 +106,15 @@ class SigmoidBeliefNetwork(Trainable[BeliefRecord]):
         hidden = prediction.hidden_probabilities(self._trained.networks, data.values)[layer - 1]
         return pd.DataFrame(hidden, data.rows, self._unit_names(layer))
 
-    def predict(self, X: Any, *, level: float | None = None) -> pd.DataFrame:
+    def predict(self, X: Any, *, level: float | None = None, seed: int | None = None) -> pd.DataFrame:
         """The probability of each cell, given the hidden units that its row implies.
 
         With a ``level`` such as 0.9, the result has the tables ``["mean"]``, ``["lower"]`` and ``["upper"]``.
+        They rest on random draws, whose ``seed`` is by default the network's.
         """
         if level is not None:
             check_level(level)
-        data, rng = self._read(X), np.random.default_rng(self.seed)
+        data, rng = self._read(X), np.random.default_rng(self.seed if seed is None else checked_seed(seed))
         found = np.empty((1 if level is None else 3, *data.values.shape))
         for part, draws in prediction.reconstructions(rng, self._trained.networks, data.values):
             found[0, part] = draws.mean(axis=0)
@@ -130,10 +131,11 @@ class SigmoidBeliefNetwork(Trainable[BeliefRecord]):
         """
         data, networks = self._read(X), self._trained.networks
         if draws is None:
-            return pd.Series(prediction.log_bound(networks, data.values), data.rows)
-        check_count("draws", draws, 1)
-        rng = np.random.default_rng(self.seed)
-        return pd.Series(prediction.log_estimate(rng, networks, data.values, draws), data.rows)
+            values = prediction.log_bound(networks, data.values)
+        else:
+            check_count("draws", draws, 1)
+            values = prediction.log_estimate(np.random.default_rng(self.seed), networks, data.values, draws)
+        return pd.Series(values, data.rows, name="log_predictive")
 
     def sample(self, n: int, *, seed: int | None = None) -> pd.DataFrame:
         """New rows of 0 and 1. Without a ``seed`` each call gives others."""
