@@ -161,7 +161,7 @@ class Estimator(Trainable[Fitted]):
     @property
     def relevance(self) -> pd.Series:
         """By input: the rms change in the linear predictor, to first order, if it is held at its mean."""
-        return report.relevance(self._trained)
+        return report.relevance(self._trained, self._image())
 
     @property
     def n_weights(self) -> int:
@@ -247,4 +247,6 @@ class Estimator(Trainable[Fitted]):
         return f"hidden={self.hidden}"
 
     def _account(self) -> Account:
-        return report.account(self._trained, type(self).__name__, self._describe_priors(), self.verdict())
+        return report.account(
+            self._trained, type(self).__name__, self._describe_priors(), self.relevance, self.verdict()
+        )

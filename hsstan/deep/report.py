@@ -22,17 +22,16 @@ def history(fitted: Fitted) -> pd.Series:
     return pd.Series(fitted.history, steps, name="objective")
 
 
-def relevance(fitted: Fitted) -> pd.Series:
+def relevance(fitted: Fitted, image: tuple[int, ...]) -> pd.Series:
     """An input that was pruned has 0. An image's inputs are its channels."""
-    first, labels = fitted.params["layers"][0], fitted.inputs.recipe.labels()
+    first = fitted.params["layers"][0]
+    labels = [f"channel {number}" for number in range(image[-1])] if image else fitted.inputs.recipe.labels()
     places = first.get("inputs", np.indices(first["effect"].shape)[1])
-    if len(first["mean"][0]) - 1 != places.shape[1]:
-        labels = [f"channel {number}" for number in range(places.max() + 1)]
     squares = np.bincount(places.ravel(), first["effect"].ravel() ** 2, len(labels)) / len(places)
     return pd.Series(fitted.outcome.scale * np.sqrt(squares), pd.Index(labels, name="input"), name="relevance")
 
 
-def account(fitted: Fitted, name: str, priors: str, verdict: str) -> Account:
+def account(fitted: Fitted, name: str, priors: str, relevance: pd.Series, verdict: str) -> Account:
     layers, members = fitted.params["layers"], count_members(fitted.params)
     shape = "-".join(map(str, [layers[0]["effect"].shape[1], *(own["mean"].shape[2] for own in layers)]))
     weights = f"{sum(count_weights(fitted.params)):,} weights" + f" in each of {members} members" * (members > 1)
@@ -43,5 +42,5 @@ def account(fitted: Fitted, name: str, priors: str, verdict: str) -> Account:
         ("Priors", priors),
         ("Method", f"variational inference (approximate) at temperature {fitted.temperature:g}, seed {fitted.seed}"),
     ]
-    leading = relevance(fitted).nlargest(10).rename(shortened).rename_axis(None).to_frame()
+    leading = relevance.nlargest(10).rename(shortened).rename_axis(None).to_frame()
     return Account(facts, [("The most relevant inputs:", leading)], [verdict])

@@ -233,6 +233,16 @@ def test_compression_keeps_the_accuracy(options, tmp_path):
 
 
 @pytest.mark.long
+def test_relevance_has_every_channel_of_an_image():
+    """Only the first matters. With a window of 1, the first layer's shape is that of a dense one."""
+    pixels = pd.concat([X, NEW.iloc[:400].add_suffix("2")], axis=1)
+    found = CompressedNetwork((5,), channels=(3,), image=(2, 2, 2), window=1, temperature=1, **QUIET)
+    found.fit(pixels, pixels.iloc[:, ::2].max(axis=1) > 1)
+    assert found.relevance.index.tolist() == ["channel 0", "channel 1"]
+    assert (found.prune().relevance > 0).to_dict() == {"channel 0": True, "channel 1": False}
+
+
+@pytest.mark.long
 @pytest.mark.parametrize("prior", ["horseshoe", "group_lasso"])
 def test_a_deep_glm_finds_its_inputs(prior):
     found = DeepGLM(prior=prior, **QUIET).fit(X, Y)
