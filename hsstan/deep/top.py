@@ -72,6 +72,15 @@ class SampledTopNetwork(HorseshoeNetwork):
         mixed = not any(category is ConvergenceWarning for _, category in notices)
         return self._keep(replace(fitted, params=fitted.params | {"top": draws}, converged=fitted.converged and mixed))
 
+    def verdict(self) -> str:
+        # Training that ended before max_steps has levelled off, so it was the sampler that failed.
+        if not self.converged and self.history.index[-1] < self.max_steps:
+            return (
+                "Not converged: the network levelled off, but the chains of its top layer did not mix. "
+                "Try another seed, or a HorseshoeNetwork, which samples nothing."
+            )
+        return super().verdict()
+
     def _features(self, fitted: Fitted, X: Floats) -> Floats:
         network, params = self._network(fitted.outcome.family), member(fitted.params, 0)
         return np.asarray(network.activations(params, jnp.asarray(X), Noise())[-1]).astype(float)

@@ -1,5 +1,6 @@
 """Each new shape of network takes seconds to compile, so all but one are in the long run."""
 
+import functools
 from pathlib import Path
 
 import numpy as np
@@ -283,6 +284,13 @@ def test_a_sampled_top_layer(loss, tmp_path):
         assert np.mean((predicted > 0.5) == new_y) > np.mean((NEW_MEAN > 11.3) == new_y) - 0.03
     loaded = assert_comes_back_whole(found, NEW, tmp_path)
     assert_allclose(loaded.log_predictive(NEW, new_y), found.log_predictive(NEW, new_y))
+
+
+@pytest.mark.long
+def test_a_top_layer_that_does_not_mix_is_not_blamed_on_training(monkeypatch):
+    monkeypatch.setattr("hsstan.deep.top.fit_matrix", functools.partial(hsstan.fit_matrix, draws=10))
+    with pytest.warns(hsstan.ConvergenceWarning, match="top layer did not mix"):
+        assert not SampledTopNetwork((15,), **QUIET).fit(X, Y > 11.3).converged
 
 
 @pytest.mark.parametrize("method", ["gibbs", pytest.param("nuts", marks=pytest.mark.long)])
