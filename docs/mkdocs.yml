@@ -2,6 +2,8 @@ site_name: hsstan
 docs_dir: ../build/pages
 site_dir: ../build/site
 use_directory_urls: false
+hooks:
+  - navigation.py
 theme:
   name: readthedocs
   highlightjs: false

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import hsstan
+from docs import navigation
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -85,3 +86,9 @@ def test_links_lead_somewhere(page):
         assert linked.exists()
         headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.MULTILINE) if anchor else [""]
         assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_navigation_reaches_every_page():
+    """A page that this misses needs a link in the README's table."""
+    sources = {*ROOT.glob("docs/*.md"), *ROOT.glob("vignettes/*.py")} - {ROOT / "vignettes" / "render.py"}
+    assert {str(page.relative_to(ROOT).with_suffix(".md")) for page in sources} <= set(navigation.listed_pages())
