@@ -1,6 +1,10 @@
-"""Every Python example in the manual runs, on tables and arrays with the names that it uses."""
+"""Every example in the manual runs, on tables, arrays and files with the names that it uses."""
 
+import os
 import re
+import shlex
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -8,13 +12,31 @@ import pytest
 
 import hsstan
 from docs import navigation
+from hsstan.engines.cache import cache_folder
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# Stand-ins for a cluster. Each job has ended by the time that sbatch returns, so the queue is always empty.
+SLURM = {
+    "sbatch": """
+        for script; do :; done  # the last argument
+        last=$(sed -n 's/^#SBATCH --array=0-//p' "$script")
+        for task in $(seq 0 "${last:-0}"); do SLURM_ARRAY_TASK_ID=$task sh "$script" >&2; done
+        echo 7
+    """,
+    "squeue": "",
+    "scancel": "",
+}
 
 
-def examples(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+def examples(page, language="python"):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+
+
+def commands(page):
+    """Its shell examples, less the lines that install, test or benchmark."""
+    lines = "".join(examples(page, "sh")).replace("\\\n", "").splitlines()
+    return [line for line in lines if line.startswith(("hsstan ", "python -m hsstan ", "export HSSTAN_"))]
 
 
 def study(rng, n=120):
@@ -77,6 +99,25 @@ def test_the_examples_run(page, rng, tmp_path, monkeypatch):
     names = names_for(page, rng)
     for example in examples(page):
         exec(example.replace('device="gpu"', 'device="cpu"'), names)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.stem)
+def test_the_commands_run(page, rng, tmp_path):
+    study(rng).to_csv(tmp_path / "data.csv", index=False)
+    study(rng, 5).drop(columns="y").assign(id=list("abcde")).to_excel(tmp_path / "new.xlsx", index=False)
+    (programs := tmp_path / "bin").mkdir()
+    python = f"exec {shlex.quote(sys.executable)}"
+    for name, body in (SLURM | {"hsstan": f'{python} -m hsstan "$@"', "python": f'{python} "$@"'}).items():
+        (programs / name).write_text(f"#!/bin/sh -e\n{body}\n")
+        (programs / name).chmod(0o755)
+    # A cache of the example's own would fetch the toolchain again.
+    script = re.sub(r"(?<=HSSTAN_CACHE=)\S+", lambda _: shlex.quote(str(cache_folder())), "\n".join(commands(page)))
+    environment = os.environ | {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"}
+    done = subprocess.run(["sh", "-exc", script], cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    for name in re.findall(r"--(?:out|submodel) (\S+)", script):
+        assert (tmp_path / name).stat().st_size
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
