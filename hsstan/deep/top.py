@@ -13,6 +13,7 @@ from hsstan.deep.fitted import Fitted
 from hsstan.deep.horseshoe import HorseshoeNetwork
 from hsstan.deep.members import member
 from hsstan.deep.noise import Noise
+from hsstan.deep.padding import padded
 from hsstan.deep.prediction import Drawn
 from hsstan.design.scaling import is_constant
 from hsstan.errors import ConvergenceWarning, InputError, check_choice, collected_warnings
@@ -21,6 +22,7 @@ from hsstan.families.hinge import Hinge
 from hsstan.results.files import Stored
 
 _MOST_DRAWS = 2000
+_BLOCK = 512  # rows
 
 
 @dataclass(repr=False, eq=False)
@@ -83,7 +85,11 @@ class SampledTopNetwork(HorseshoeNetwork):
 
     def _features(self, fitted: Fitted, X: Floats) -> Floats:
         network, params = self._network(fitted.outcome.family), member(fitted.params, 0)
-        return np.asarray(network.activations(params, jnp.asarray(X), Noise())[-1]).astype(float)
+        features = np.empty((len(X), params["layers"][-2]["mean"].shape[1]))
+        for rows, (block,) in padded([X], _BLOCK):
+            last = network.activations(params, jnp.asarray(block), Noise())[-1]
+            features[rows] = np.asarray(last)[: rows.stop - rows.start]
+        return features
 
     def _standardised_draws(self, X: Floats, subjects: Ints, seed: int) -> Iterator[Drawn]:
         top, features = member(self._trained.params["top"], 0), self._features(self._trained, X)

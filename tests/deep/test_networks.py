@@ -3,6 +3,7 @@
 import functools
 from pathlib import Path
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -273,10 +274,13 @@ def test_a_mixed_deep_glm_knows_old_groups_and_doubts_new_ones(rng, tmp_path):
 
 @pytest.mark.long
 @pytest.mark.parametrize("loss", ["logistic", "hinge", "check"])
-def test_a_sampled_top_layer(loss, tmp_path):
+def test_a_sampled_top_layer(loss, tmp_path, caplog):
     y, new_y = (Y, NEW_Y) if loss == "check" else (Y > 11.3, NEW_Y > 11.3)
     found = SampledTopNetwork((15,), loss=loss, quantile=0.9, **QUIET).fit(X, y)
     predicted = found.predict(NEW)["mean"]
+    with jax.log_compiles():
+        assert_allclose(found.predict(NEW[-7:])["mean"], predicted[-7:], rtol=1e-5)
+    assert "Compiling" not in caplog.text
     if loss == "check":
         assert 0.85 < np.mean(predicted > NEW_Y) < 0.95
         assert np.sqrt(np.mean((predicted - NEW_MEAN - 0.2 * 1.2816) ** 2)) < 0.12
