@@ -22,7 +22,7 @@ class Likelihood:
         """For each row, and expected over the posterior of sigma."""
         mean, log_sd = sigma["own"]["mean"], sigma["own"]["log_sd"]
         if self.name == "categorical":
-            return jnp.sum(jax.nn.log_softmax(eta) * jax.nn.one_hot(y, eta.shape[1]), axis=1)
+            return jnp.sum(jax.nn.log_softmax(eta) * jax.nn.one_hot(y.astype(int), eta.shape[1]), axis=1)
         eta = eta[:, 0]
         match self.name:
             case "gaussian":
