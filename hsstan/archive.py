@@ -59,9 +59,9 @@ def read_archive(path: Path, kind: type[T]) -> T:
                 if entry := stored.zip.testzip():
                     raise zipfile.BadZipFile(f"{entry} fails its checksum")
                 arrays = dict(stored)
-            outline = json.loads(arrays["outline"].item())
+            # No checksum covers the list of entries, so one that the outline names may be lost.
+            return msgspec.convert(json.loads(arrays["outline"].item()), kind, dec_hook=lambda _, name: arrays[name])
         except MemoryError:
             raise
         except Exception as error:  # each layer has errors of its own
             raise Damaged(f"{type(error).__name__}: {error}") from error
-    return msgspec.convert(outline, kind, dec_hook=lambda _, name: arrays[name])
