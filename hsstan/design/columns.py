@@ -19,6 +19,7 @@ from hsstan.labels import label_of
 
 # Such as "<0.1", "1,5", "12%", "$3" or a date: not numbers, but hardly the names of groups either.
 _NEARLY_NUMBER = re.compile(
+    r"(?=(?s:.{,100})\Z)"  # longer text is no number, and would take minutes to tell
     r"[<>=≤≥~$€£(\s]*[-+\u2212]?[$€£]?[\d.,]*\d([\d.,'\s]*|[\d\s:T]*([-/.][\d\s:T]+){2})[%$€£)\s]*"
 )
 
@@ -53,7 +54,7 @@ def _meaning(level: str) -> tuple[Decimal | str, ...]:
     """Of each part of a combination a:b. Decimal tells apart identifiers that are too long for a float."""
 
     def part(text: str) -> Decimal | str:
-        if re.fullmatch(r"[-+]?(\d+[.,]?\d*|[.,]\d+)", text):
+        if re.fullmatch(r"[-+]?(?>\d+[.,]?\d*|[.,]\d+)", text):
             return Decimal(text.replace(",", "."))
         return text.lower() if text.lower() in ("true", "false") else " ".join(text.split())
 

@@ -19,7 +19,7 @@ from hsstan.design.scaling import is_constant
 from hsstan.design.smooths import expand_smooths
 from hsstan.design.syntax import Call, columns_in, parse_expression, unparse
 from hsstan.design.tables import as_table
-from hsstan.design.terms import Formula, expand
+from hsstan.design.terms import MAX_TERMS, Formula, expand
 from hsstan.design.transforms import Evaluator
 from hsstan.errors import InputError, quoted
 from hsstan.families import Response
@@ -65,7 +65,7 @@ def formula_design(
     formula: str, data: Any, missing: str, weights: Any = None, smooth_size: int | None = None, time: str | None = None
 ) -> Design:
     table, weights = with_weights(as_table(data), weights)
-    terms, named = expand(formula, table.columns.tolist(), weights, time)
+    terms, named = expand(formula, table.columns.tolist(), weights, time, len(table) * (missing == "error"))
     if bool(terms.moving) != (time is not None):
         raise InputError("tv() and time= go together, as in hsstan.fit('y ~ tv(x) + z', data, time='date').")
     require_columns(named, table.columns.tolist())
@@ -78,6 +78,11 @@ def build_design(formula: Formula, table: pd.DataFrame, missing: str, smooth_siz
     columns = columns if (used == complete).all() else Columns(table[used], formula.columns())
     recipe = Recipe.learn(expand_smooths(formula, columns, smooth_size), columns)
     _require_room(columns.n_rows, recipe)
+    if wide := next((block for block in recipe.blocks if block.width > MAX_TERMS), None):
+        raise InputError(
+            f"{wide.name} has {wide.width:,} columns, which passes the limit of {MAX_TERMS:,}. "
+            "Cross fewer factors, or merge their levels."
+        )
     X, offset = recipe.matrix(columns)
     single_level = {block.name: block.free for block in recipe.blocks if not block.width}
     recipe, left_out = without_constants(recipe, is_constant(X), single_level)
@@ -164,7 +169,8 @@ def without_constants(recipe: AnyRecipe, constant: Bools, single_level: dict[str
 
 def _require_room(n: int, recipe: Recipe) -> None:
     p = sum(block.width for block in recipe.blocks)
-    require_memory(2 * 8.0 * n * p, f"A design of {n:,} rows and {p:,} columns", "Use fewer rows or terms.")
+    size = 2 * 8.0 * min(n * p, 1e300)  # a product of factors can pass any float
+    require_memory(size, f"A design of {n:,} rows and {p:,} columns", "Use fewer rows or terms.")
 
 
 def complete_rows(table: pd.DataFrame, names: Sequence[str], missing: str, least: int) -> tuple[Columns, Bools]:

@@ -19,11 +19,13 @@ from hsstan.design import layout
 from hsstan.design.notation import is_ambiguous, is_number, marks_shown, mostly_numbers, texts_in, with_plain_numbers
 from hsstan.errors import DataWarning, InputError, quoted, warn
 from hsstan.labels import label_of
+from hsstan.machine import require_memory
 
 _TEXT, _PARQUET, _EXCEL = (".csv", ".tsv", ".txt"), (".parquet", ".pq"), (".xlsx", ".xlsm", ".xls", ".ods")
 # pandas would add "None", which is a common name for a level.
 _MISSING = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"]
 _SAMPLE_CELLS = 20_000
+_BYTES_TO_READ = 8  # of memory, for each byte of text
 _TWO_ANSWERS = re.compile(r"[1-9]\d?,[1-9]\d?")
 _NO_BREAK_SPACE = re.compile("[\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]")
 
@@ -60,7 +62,7 @@ def read_file(
 
 
 def _read_text(path: Path, codes: Collection[str]) -> _Grid:
-    raw = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
+    raw = _text_bytes(path)
     readings = charset_normalizer.from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf)
     # It ranks readings as prose, which a table is not. Bytes are hardly ever valid UTF-8 by chance.
     text = max(readings, key=lambda reading: reading.encoding == "utf_8", default=None)
@@ -96,6 +98,19 @@ def _read_text(path: Path, codes: Collection[str]) -> _Grid:
         )
 
     return _Grid(rows, body, separator)
+
+
+def _text_bytes(path: Path) -> bytes:
+    """A gzip file does not tell its true size, so that is checked as it unpacks."""
+    remedy = "Save it as Parquet, or pass a table of the columns that you need."
+    require_memory(_BYTES_TO_READ * path.stat().st_size, "Reading it", remedy)
+    if path.suffix.lower() != ".gz":
+        return path.read_bytes()
+    unpacked = io.BytesIO()
+    with gzip.open(path) as file:
+        while unpacked.write(file.read(2**24)):
+            require_memory(_BYTES_TO_READ * unpacked.tell(), "Reading even its start", remedy)
+    return unpacked.getvalue()
 
 
 def _agreement(rows: list[list[str]]) -> int:

@@ -100,11 +100,13 @@ def _learn(terms: list[GroupTerm], columns: Columns) -> Grouping:
 
     by = terms[0].by
     grouping = Grouping(by, _combinations(by, columns).levels, tuple(map(varying, terms)))
-    name, labels = grouping.name, np.array(grouping.labels())
+    name = grouping.name
+    count = sum(part.intercept + sum(block.width for block in part.slopes.blocks) for part in grouping.parts)
     if len(grouping.levels) < 2:
         raise InputError(f"The group {name!r} has one level, {grouping.levels[0]!r}. Take it out of the formula.")
-    if len(labels) > MOST_VARYING:
-        raise InputError(f"{len(labels):,} effects vary by {name!r}, and the limit is {MOST_VARYING}. Name fewer.")
+    if count > MOST_VARYING:
+        raise InputError(f"{count:,} effects vary by {name!r}, and the limit is {MOST_VARYING}. Name fewer.")
+    labels = np.array(grouping.labels())
     if len(set(labels)) < len(labels):
         raise InputError(
             f"An effect varies by {name!r} twice ({quoted(labels.tolist())}). "

@@ -21,7 +21,7 @@ _UNSIGNED = {
     )
     for mark, other in (MARKS, MARKS[::-1])
 }
-_SCIENTIFIC = {mark: re.compile(rf"(?:\d+[{mark}]?\d*|[{mark}]\d+)[eE][-+]?\d+") for mark in MARKS}
+_SCIENTIFIC = {mark: re.compile(rf"(?>\d+[{mark}]?\d*|[{mark}]\d+)[eE][-+]?\d+") for mark in MARKS}
 
 
 def plain_number(cell: str, mark: str) -> str | None:

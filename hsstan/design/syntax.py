@@ -1,16 +1,17 @@
 """Parse a formula into a tree. Nothing in it is ever run as Python."""
 
+import math
 import re
 from dataclasses import dataclass
 from typing import NoReturn, TypeAlias
 
 from hsstan.errors import InputError
-from hsstan.labels import label_of
+from hsstan.labels import label_of, shortened
 
-MAX_DEPTH = 30
+MAX_DEPTH, MAX_LENGTH = 30, 1_000_000
 _IDENTIFIER = r"[^\W\d][\w.]*"
 _TOKEN = re.compile(
-    rf"""(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?![\w.]))
+    rf"""(?P<number>(?>\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?![\w.]))
         |(?P<name>{_IDENTIFIER})
         |`(?P<quoted>(?:[^`]|``)*)`
         |(?P<text>"[^"]*"|'[^']*')
@@ -63,7 +64,12 @@ def parse_formula(formula: str) -> tuple[Node, Node]:
     if not isinstance(formula, str) or "~" not in formula:
         shown = repr(formula) if isinstance(formula, str) else f"a {type(formula).__name__}"
         raise InputError(f"The first argument must be a formula such as 'y ~ x1 + x2', not {shown}.")
-    parser = _Parser(formula)
+    if len(formula) > MAX_LENGTH:
+        raise InputError(
+            f"The formula has {len(formula):,} characters, and the limit is {MAX_LENGTH:,}. "
+            "Use '.' for the columns, or hsstan.fit_matrix."
+        )
+    parser = _Parser(formula, MAX_DEPTH)
     response = parser.expression()
     parser.expect("~")
     terms = parser.expression()
@@ -72,7 +78,8 @@ def parse_formula(formula: str) -> tuple[Node, Node]:
 
 
 def parse_expression(text: str) -> Node:
-    return _Parser(text).expression()
+    """Of a stored recipe, which may nest deeper than its formula did: s() wraps its argument."""
+    return _Parser(text, 2 * MAX_DEPTH).expression()
 
 
 def unparse(node: Node) -> str:
@@ -117,11 +124,11 @@ def columns_in(node: Node) -> list[str]:
 
 
 class _Parser:
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, deepest: int) -> None:
         self._source, self._tokens = source, list(_TOKEN.finditer(source))
         self._kinds = [token[0].replace("**", "^") if token["symbol"] else token.lastgroup for token in self._tokens]
         self._kinds += ["end", "end"]
-        self._at = self._depth = 0
+        self._at, self._depth, self._deepest = 0, 0, deepest
 
     def expression(self, level: int = 0) -> Node:
         if level == len(_LEVELS):
@@ -144,7 +151,7 @@ class _Parser:
 
     def _signed(self) -> Node:
         self._depth += 1
-        if self._depth > MAX_DEPTH:
+        if self._depth > self._deepest:
             raise InputError(f"The formula nests more than {MAX_DEPTH} levels deep. Compute such a term as a column.")
         node: Node = Call("-", (self._signed(),)) if self._take("-") else self._atom()
         if self._take("^"):
@@ -171,6 +178,8 @@ class _Parser:
             return self._call(text)
         if kind in ("name", "quoted"):
             return Column(text.replace("``", "`"))
+        if kind == "number" and math.isinf(float(text)):
+            raise InputError(f"The number {shortened(text)} in the formula is infinite. Write one below 1e308.")
         return Constant(float(text) if kind == "number" else text[1:-1])
 
     def _call(self, function: str) -> Call:
@@ -192,8 +201,9 @@ class _Parser:
         token = self._tokens[self._at]
         if token[0] == "|":
             raise InputError("Put a group effect in parentheses of its own, as in y ~ x + (1 | g).")
+        start, shown = token.start(), shortened(token[0])
         raise InputError(
-            f"The formula has {token[0]!r} where {wanted} should be, at character {token.start() + 1}: "
-            f"{self._source[max(token.start() - 20, 0) : token.end() + 20]!r}. "
+            f"The formula has {shown!r} where {wanted} should be, at character {start + 1}: "
+            f"{self._source[max(start - 20, 0) : start + len(shown) + 20]!r}. "
             "Put backticks around a name that has spaces or symbols, or that starts with a digit."
         )

@@ -1,15 +1,19 @@
 """Expand a formula's operators into a list of terms."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from hsstan.design.syntax import Call, Chain, Column, Constant, Dot, Node, columns_in, label, parse_formula
 from hsstan.design.transforms import check_expression
 from hsstan.errors import InputError
+from hsstan.machine import require_memory
 
-MAX_TERMS = 1_000_000
+MAX_TERMS = 1_000_000  # of one crossing
+MAX_MADE = 10_000_000  # by all the crossings and dots of a formula
+MAX_FACTORS = 100
 
 
 @dataclass(frozen=True)
@@ -53,9 +57,9 @@ _Terms: TypeAlias = dict[frozenset[Node], Term]
 
 
 def expand(
-    formula: str, columns: Sequence[str], weights: str | None = None, time: str | None = None
+    formula: str, columns: Sequence[str], weights: str | None = None, time: str | None = None, rows: int = 0
 ) -> tuple[Formula, list[str]]:
-    """The formula's terms for a table with these columns, and every column that it names."""
+    """The formula's terms for a table with these columns and at least these rows, and every column that it names."""
     response, right = parse_formula(formula)
     match response:
         case Chain(parts, operators) if set(operators) == {"+"}:
@@ -72,7 +76,11 @@ def expand(
     for part in parts:
         check_expression(part)
     used = {*columns_in(response), *_used(right), weights, time}
-    expander = _Expander([name for name in columns if name not in used])
+    unused = [name for name in columns if name not in used]
+    count = _Budget().count(right, len(unused))
+    # Half of what the design will ask for, since the count may have a:b and b:a.
+    require_memory(8.0 * rows * count, f"A design of {rows:,} rows and {count:,} terms", "Use fewer rows or terms.")
+    expander = _Expander(unused)
     terms = expander.terms(right, top=True)
     slopes = {frozenset(term.factors) for group in expander.groups for term in group.slopes}
     if both := [part for part in outcomes if frozenset([part]) in terms or frozenset([part]) in slopes]:
@@ -97,9 +105,56 @@ def _used(node: Node) -> Iterator[str]:
             yield from columns_in(node)
 
 
+class _Budget:
+    """The terms that a formula may yet make."""
+
+    def __init__(self) -> None:
+        self._left = MAX_MADE
+
+    def spend(self, count: int) -> int:
+        self._left -= count
+        if self._left < 0:
+            raise InputError(
+                f"The formula's dots and crossings make over {MAX_MADE:,} terms, which passes the limit. "
+                "Name the terms that you need."
+            )
+        return count
+
+    def cross(self, left: int, right: int) -> int:
+        if left * right > MAX_TERMS:
+            raise InputError(
+                f"The formula crosses {left:,} terms with {right:,}, which passes the limit of "
+                f"{MAX_TERMS:,} products. Name the interactions that you need."
+            )
+        return self.spend(left * right)
+
+    def count(self, node: Node, dot: int) -> int:
+        """Its terms, if none is repeated. Making them could take a minute to reach a limit."""
+        match node:
+            case Dot():
+                return self.spend(dot)
+            case Call("" | "free" | "grouped" | "tv", (inner,)):
+                return self.count(inner, dot)
+            case Call("|" | "||", (effects, _)):
+                self.count(effects, dot)
+            case Chain((first, Constant(float(order))), ("^",)):
+                size = base = self.count(first, dot)
+                for length in range(2, min(int(order), base) + 1):
+                    self.cross(size, base)
+                    size += math.comb(base, length)
+                return size
+            case Chain((first, *rest), operators):
+                size = self.count(first, dot)
+                for operator, other in zip(operators, (self.count(own, dot) for own in rest), strict=True):
+                    products = self.cross(size, other) if operator in "*:" else 0
+                    size = {":": products, "-": max(size - other, 0)}.get(operator, size + other + products)
+                return size
+        return 1
+
+
 class _Expander:
     def __init__(self, unused: list[str]) -> None:
-        self._unused = unused
+        self._unused, self._budget = unused, _Budget()
         self.offsets: list[Node] = []
         self.groups: list[GroupTerm] = []
         self.moving: set[frozenset[Node]] = set()
@@ -187,20 +242,36 @@ class _Expander:
                             f"{label(operand)} is not a term, so it cannot be removed. Name the column itself."
                         )
                 case ":", _:
-                    terms = _cross(terms, self.terms(operand))
+                    terms = self._cross(terms, self.terms(operand))
                 case "*", _:
                     right = self.terms(operand)
-                    _add(terms, right, _cross(terms, right))
+                    _add(terms, right, self._cross(terms, right))
                 case "^", Constant(float(order)) if order >= 1 and order.is_integer() and len(terms) > 1:
                     base = dict(terms)
                     for _ in range(min(int(order), len(base)) - 1):
-                        _add(terms, _cross(terms, base))
+                        _add(terms, self._cross(terms, base))
                 case _:
                     raise InputError(
                         f"{operator!r} in {label(chain)} does not combine terms. For arithmetic write "
                         f"I({label(chain)}); for a name with that symbol in it, use backticks."
                     )
         return terms
+
+    def _cross(self, left: _Terms, right: _Terms) -> _Terms:
+        self._budget.cross(len(left), len(right))
+        crossed: _Terms = {}
+        for (left_key, a), (right_key, b) in itertools.product(left.items(), right.items()):
+            _require_few(key := left_key | right_key)
+            if (known := crossed.get(key)) is None:
+                crossed[key] = Term(tuple(dict.fromkeys(a.factors + b.factors)), a.free and b.free)
+            elif a.free and b.free:
+                crossed[key] = replace(known, free=True)
+        return crossed
+
+
+def _require_few(parts: Collection[Node]) -> None:
+    if len(parts) > MAX_FACTORS:
+        raise InputError(f"A product or a group has over {MAX_FACTORS} parts, the limit. Compute it as a column.")
 
 
 def _add(terms: _Terms, *more: _Terms) -> None:
@@ -221,6 +292,7 @@ def _groups(node: Node) -> list[tuple[str, ...]]:
         case Call("" | "C", (inner,), ()):
             return _groups(inner)
         case Chain(operands, operators) if set(operators) in ({":"}, {"/"}):
+            _require_few(operands)
             parts = [_groups(operand) for operand in operands]
             if all(len(own) == 1 for own in parts):
                 nested = [tuple(dict.fromkeys(own)) for own in itertools.accumulate(own[0] for own in parts)]
@@ -229,15 +301,3 @@ def _groups(node: Node) -> list[tuple[str, ...]]:
         f"A group is a column, a:b, or a/b for b nested in a, not {label(node)}. "
         "For crossed groups, add (1 | a) + (1 | b)."
     )
-
-
-def _cross(left: _Terms, right: _Terms) -> _Terms:
-    if len(left) * len(right) > MAX_TERMS:
-        raise InputError(
-            f"The formula crosses {len(left):,} terms with {len(right):,}, which passes the limit of "
-            f"{MAX_TERMS:,} products. Name the interactions that you need."
-        )
-    crossed: _Terms = {}
-    for (left_key, a), (right_key, b) in itertools.product(left.items(), right.items()):
-        crossed.setdefault(left_key | right_key, Term(tuple(dict.fromkeys(a.factors + b.factors)), a.free and b.free))
-    return crossed

@@ -1,5 +1,6 @@
 """The functions and arithmetic that a formula may use. What they learn from the data is kept for new rows."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -125,7 +126,7 @@ class Evaluator:
     def _standardised(self, call: Call, x: Floats) -> Floats:
         if unparse(call) not in self.memory:
             # A constant column becomes exactly zero, so that its rounding noise is never scaled up.
-            factor = 0.0 if is_constant(x) else 1 / float(x.std(ddof=1)) if call.function == "scale" else 1.0
+            factor = 0.0 if is_constant(x) else 1 / _size(x, np.std, ddof=1) if call.function == "scale" else 1.0
             self.memory[unparse(call)] = [float(x.mean()), factor]
         mean, factor = self.memory[unparse(call)]
         return (x - mean) * factor
@@ -153,10 +154,16 @@ class Evaluator:
                 learned.append(float(x @ basis[-1] ** 2))
             following = (x - learned[2 * order]) * basis[-1] - norm * basis[-2]
             if learning:
-                learned.append(float(np.linalg.norm(following)))
+                learned.append(_size(following, np.linalg.norm))
             norm = learned[2 * order + 1]
             basis.append(following / norm)
         return np.column_stack(basis[2:])
+
+
+def _size(x: Floats, measure: Callable[..., Any], **options: Any) -> float:
+    """An sd or a norm whose squares cannot overflow or vanish. A power of two changes no digit."""
+    power = np.frexp(np.abs(x).max())[1]
+    return float(np.ldexp(measure(np.ldexp(x, -power), **options), power)) or math.nan
 
 
 def _finite(values: Floats, node: Node) -> Floats:

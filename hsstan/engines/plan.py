@@ -5,9 +5,11 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from hsstan.errors import check_count, check_positive
+from hsstan.errors import InputError, check_count, check_positive
 
 ROUND = 1000
+# Memory binds long before the last two do, but its estimate must not overflow.
+_MOST = {"chains": 1000, "threads": 1024, "cores": 100_000, "draws": 10**12, "min_ess": 10**12}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +29,9 @@ class Plan:
         check_count("cores", self.cores, 1)
         if self.draws is not None:
             check_count("draws", self.draws, 10)
+        for name, most in _MOST.items():
+            if (getattr(self, name) or 0) > most:
+                raise InputError(f"{name}={getattr(self, name)!r}: the limit is {most:,}. Ask for fewer.")
         for name, value in vars(self).items():  # NumPy's numbers are no JSON
             object.__setattr__(self, name, value and (float if name == "min_ess" else int)(value))
 
