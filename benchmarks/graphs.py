@@ -52,7 +52,8 @@ def simulate(design: str, seed: int) -> tuple[np.ndarray, np.ndarray]:
 
 def _ours(Y: np.ndarray, **options: object) -> tuple[np.ndarray, np.ndarray]:
     graph = hsstan.graphical(Y, chains=1, draws=500, seed=1, progress=False, **options)
-    return graph.precision.to_numpy(), np.isin(np.arange(P * P), _positions(graph.edges)).reshape(P, P)[UPPER]
+    edges = graph.edges if graph.method == "projection" else graph.edges_at(0.5)  # the published rule
+    return graph.precision.to_numpy(), np.isin(np.arange(P * P), _positions(edges)).reshape(P, P)[UPPER]
 
 
 def _positions(edges: pd.DataFrame) -> np.ndarray:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class Graph(Sampled[GraphRecord]):
-    """From :func:`hsstan.graphical`. An edge is a pair whose central interval, by default of 50%, leaves out 0."""
+    """From :func:`hsstan.graphical`. An edge is a pair whose central interval, by default of 75%, leaves out 0."""
 
     @property
     def prior(self) -> Prior:

@@ -129,6 +129,7 @@ class ManyMeans(Result[MeansRecord]):
 
     def _draws(self, rows: Ints | slice, function: Callable[[Floats], Any], count: int, seed: int | None) -> Floats:
         check_count("draws", count, 1)
+        require_memory(32.0 * count, f"Making {count:,} draws", "Ask for fewer.")
         record, result, rng = self._record, np.empty(0), np.random.default_rng(seed_or(seed, self.seed))
         for numbers, _, means in record.rows.take(rows).draws(record.grid, count, rng):
             for number, value in zip(numbers, map(function, means * record.units[rows]), strict=True):

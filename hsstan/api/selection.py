@@ -17,6 +17,8 @@ from hsstan.workflow.validation import Validation
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_STABLE = 0.5  # of the folds
+
 
 class VariableSelection:
     """From :meth:`Fit.select`. A size counts shrunk terms, and a factor is one term."""
@@ -105,7 +107,9 @@ class VariableSelection:
         if self.terms is None:
             return f"No submodel of up to {len(self.ranking)} terms predicts as well as the whole fit. Raise max_terms."
         chosen = f": {quoted(self.terms, 20)}" if self.terms else ", since no shrunk term clearly helps"
-        return f"Suggested size {self.size}{chosen}."
+        rare = [] if self.stability is None else [term for term in self.terms if self.stability[term] < _STABLE]
+        doubt = f" Most folds chose other terms in place of {quoted(rare, 20)}, so do not read much into those names."
+        return f"Suggested size {self.size}{chosen}." + doubt * bool(rare)
 
     def __repr__(self) -> str:
         table, folds = self.summary().drop(columns="se"), len(self._curve.fold_rankings)

@@ -44,7 +44,7 @@ _PHRASES = {
     "A list as data holds": "Several DATA files are",
     "Call hsstan.fit": "Run hsstan fit",
     "Raise max_terms": "Raise --max-terms",
-    "larger expected_nonzero": "larger --expected-nonzero",
+    "prior=hsstan.Ridge()": "--prior ridge",
     "exponentiate=True": "--exponentiate",
     "standardize=False": "--no-standardize",
     "use standardize=True with": "leave out --no-standardize, and use",

@@ -7,7 +7,7 @@ import click
 
 import hsstan
 from hsstan.cli.figures import prepare_figure, save_figure
-from hsstan.cli.options import OUTPUT, effort_options, switch, table_options
+from hsstan.cli.options import FOLDER, OUTPUT, effort_options, switch, table_options
 from hsstan.cli.output import check_outputs, choose_format, write_table
 from hsstan.cli.results import ask, check_fit_file, exit_unless_converged, saved_argument, write_overview
 
@@ -20,6 +20,7 @@ from hsstan.cli.results import ask, check_fit_file, exit_unless_converged, saved
 @click.option("--folds", "k", type=click.IntRange(min=2), help="[default: 10]")
 @click.option("--groups", metavar="NAME", help="Hold out the rows of each level of this group together.")
 @effort_options
+@click.option("--run-dir", type=FOLDER, help="Keep the refits in this folder, so that the same command resumes them.")
 @table_options
 @click.option("--submodel", type=OUTPUT, help="Save the suggested submodel in this .nc file, to predict from.")
 @click.option("--plot", type=OUTPUT, help="Draw each size's gap to the whole fit in this file.")

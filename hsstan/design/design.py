@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hsstan.arrays import Bools, Floats
+from hsstan.design import screening
 from hsstan.design.columns import Columns, require_columns
 from hsstan.design.grouping import INTERCEPT, Grouping, GroupRows, learn_groupings
 from hsstan.design.missing import keep_rows
@@ -49,6 +50,12 @@ class Design:
     n_tables: int = 0  # imputed ones, whose rows follow one another
     used: Bools | None = None  # which of the table's rows these are
     moving: tuple[bool, ...] = ()  # with tv(): whether the intercept and each column has an effect that moves
+    doubts: tuple[str, ...] = ()  # about what the formula was meant to say
+
+    def notes(self) -> list[str]:
+        """What every model warns of before it is fitted."""
+        similar = screening.similar_levels(self.recipe, self.groupings) if isinstance(self.recipe, Recipe) else []
+        return [*screening.constant_columns(self.constant), *similar, *self.doubts]
 
 
 class Replayed(NamedTuple):
@@ -61,14 +68,21 @@ class Replayed(NamedTuple):
     totals: Floats | None = None
 
 
+def read_formula(
+    formula: str, table: pd.DataFrame, missing: str, weights: str | None = None, time: str | None = None
+) -> Formula:
+    terms, named = expand(formula, table.columns.tolist(), weights, time, len(table) * (missing == "error"))
+    require_columns(named, table.columns.tolist())
+    return terms
+
+
 def formula_design(
     formula: str, data: Any, missing: str, weights: Any = None, smooth_size: int | None = None, time: str | None = None
 ) -> Design:
     table, weights = with_weights(as_table(data), weights)
-    terms, named = expand(formula, table.columns.tolist(), weights, time, len(table) * (missing == "error"))
+    terms = read_formula(formula, table, missing, weights, time)
     if bool(terms.moving) != (time is not None):
         raise InputError("tv() and time= go together, as in hsstan.fit('y ~ tv(x) + z', data, time='date').")
-    require_columns(named, table.columns.tolist())
     return replace(build_design(terms, table, missing, smooth_size), formula=formula)
 
 
@@ -85,6 +99,7 @@ def build_design(formula: Formula, table: pd.DataFrame, missing: str, smooth_siz
         )
     X, offset = recipe.matrix(columns)
     single_level = {block.name: block.free for block in recipe.blocks if not block.width}
+    doubts = screening.identifiers(X, recipe.labels()) + screening.only_crossed(formula.only_crossed)
     recipe, left_out = without_constants(recipe, is_constant(X), single_level)
     groupings, left = learn_groupings(formula.groups, columns), formula.response
     return Design(
@@ -101,6 +116,7 @@ def build_design(formula: Formula, table: pd.DataFrame, missing: str, smooth_siz
         unparse(left.arguments[1]) if isinstance(left, Call) and left.function == "Trials" else None,
         used=used,
         moving=_moving(formula, recipe) if formula.moving else (),
+        doubts=tuple(doubts),
     )
 
 

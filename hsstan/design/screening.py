@@ -1,5 +1,6 @@
 """Signs of trouble in the data. Each function returns the sentences to warn with, if any."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
@@ -25,10 +26,32 @@ from hsstan.matrices import (
 
 _LEAK = 1e-6  # 1 - R^2
 _OUTLIER = 8.0  # residual sds
+_IDENTIFIER = re.compile(r"(?i:(^|[ _.-])id($|[ _.-])|^unnamed: 0$)|[a-z]I[Dd]$")
 
 
 def constant_columns(labels: Sequence[str]) -> list[str]:
     return [f"Constant, and so left out of the model: {quoted(labels)}."] if labels else []
+
+
+def identifiers(X: Floats, labels: Sequence[str]) -> list[str]:
+    """Columns that are named like one, and give each row its own whole number."""
+    named = ((name, X[:, at]) for at, name in enumerate(labels) if _IDENTIFIER.search(name))
+    found = [name for name, values in named if not (values % 1).any() and len(np.unique(values)) == len(values)]
+    if not found:
+        return []
+    return [
+        f"{quoted(found)} looks like an identifier, and is fitted as a predictor. If the rows were numbered by their "
+        f"outcome, that flatters the fit. Leave it out with '- `{found[0]}`'."
+    ]
+
+
+def only_crossed(names: Sequence[str]) -> list[str]:
+    if not names:
+        return []
+    return [
+        f"{quoted(names)} has no effect of its own, since '.' passes over a column that is named elsewhere. "
+        "Write a*b to have a, b and their product; or if this is meant, add '- a - b'."
+    ]
 
 
 def duplicate_columns(X: Centred, labels: Sequence[str]) -> list[str]:
@@ -129,5 +152,5 @@ def outlying_rows(residuals: Floats, index: pd.Index, response: str) -> list[str
     return [
         f"{response!r} is up to {abs(residuals[far[0]]) / sd:.0f} noise sds from the fit in row "
         f"{quoted(index[far].tolist())}, which pulls a Gaussian fit far. Check for an error; if the value is real, "
-        "transform the response or use family='student_t'."
+        "transform the response, or use hsstan.fit with family='student_t'."
     ]

@@ -29,7 +29,7 @@ def as_table(data: Any) -> pd.DataFrame:
         if not isinstance(frame, narwhals.DataFrame):
             raise InputError(
                 f"data must be a pandas or polars table or a path, not a {type(data).__name__}. "
-                "For arrays, use hsstan.fit_matrix(X, y)."
+                "Name an array's columns with pandas.DataFrame(X, columns=...), or fit it with hsstan.fit_matrix(X, y)."
             )
         # A polars Categorical has no order of its own, so its levels are sorted as text.
         unordered = [name for name, dtype in frame.schema.items() if dtype == narwhals.Categorical]

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from hsstan.arrays import Bools, Floats, Ints
-from hsstan.design.columns import Columns, Labels, require_columns, to_labels
-from hsstan.design.design import Design, build_design, complete_rows
+from hsstan.design.columns import Columns, Labels, to_labels
+from hsstan.design.design import Design, build_design, complete_rows, read_formula
 from hsstan.design.matrix import is_matrix, matrix_design, matrix_table
 from hsstan.design.numeric import as_numeric
 from hsstan.design.response import one_per_row, read_response
@@ -31,8 +31,7 @@ def formula_tasks(formula: str, data: Any, task: str | None, missing: str) -> tu
     if data is None or not isinstance(task, str):
         raise InputError("A formula needs a table and its task column, as in multitask('y ~ .', data, task='site').")
     table = with_a_task(whole := as_table(data), task, missing)
-    terms, named = expand(formula, table.columns.tolist(), time=task)  # as a time, it stays out of '.'
-    require_columns(named, table.columns.tolist())
+    terms = read_formula(formula, table, missing, time=task)  # as a time, it stays out of '.'
     if task in terms.columns():
         raise InputError(
             f"{task!r} names the tasks, and each has its own intercept and effects. Take it out of the formula."

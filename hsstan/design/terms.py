@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
@@ -43,6 +44,7 @@ class Formula:
     groups: tuple[GroupTerm, ...] = ()
     weights: str | None = None
     moving: frozenset[frozenset[Node]] = frozenset()  # the factors of each term in tv(). The intercept has none.
+    only_crossed: tuple[str, ...] = ()  # columns that '.' passed over, since a product names them
 
     def columns(self) -> list[str]:
         terms = [*self.terms, *(term for group in self.groups for term in group.slopes)]
@@ -89,7 +91,19 @@ def expand(
         raise InputError("The formula has no predictor. Name one, or use '.' for all other columns.")
     offsets, groups = (tuple(dict.fromkeys(expander.offsets)), tuple(dict.fromkeys(expander.groups)))
     found = Formula(response, tuple(terms.values()), offsets, groups, weights, frozenset(expander.moving))
+    if any(frozenset([Column(name)]) in terms for name in unused):
+        found = replace(found, only_crossed=_only_crossed(right, found.terms))
     return found, columns_in(response) + columns_in(right)
+
+
+def _only_crossed(right: Node, terms: Sequence[Term]) -> tuple[str, ...]:
+    """Those with no term of their own, unless the formula removes that."""
+    crossed = [
+        factor.name for term in terms if term.factors[1:] for factor in term.factors if isinstance(factor, Column)
+    ]
+    alone = {name for term in terms if crossed and not term.factors[1:] for name in columns_in(term.factors[0])}
+    removed = Counter(columns_in(right)) - Counter(_used(right))
+    return tuple(name for name in dict.fromkeys(crossed) if name not in alone and name not in removed)
 
 
 def _used(node: Node) -> Iterator[str]:

@@ -56,7 +56,7 @@ def _attempt(
     def patient(state: State) -> bool:
         return not (may_give_up and sampler.is_slow([state]))
 
-    at_once = "" if venue.executor else f", {min(plan.chains, plan.cores)} at a time"
+    at_once = "" if venue.executor or venue.share else f", {min(plan.chains, plan.cores)} at a time"
     with Chains(sampler, plan, venue, first_round, patient) as chains:
         chains.start(f"Warming up {plan.chains} chains{at_once}")
         return _run(sampler, chains, terms, plan, venue, may_give_up=may_give_up), chains.round.number + 1

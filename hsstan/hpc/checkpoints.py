@@ -2,6 +2,7 @@
 
 import glob
 import json
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
@@ -36,9 +37,9 @@ def chain_rows(folder: Path) -> list[dict[str, Any]]:
                 "sampler": sampler,
                 "draws": draws,
                 "saved": datetime.fromtimestamp(path.stat().st_mtime).astimezone().isoformat(" ", "seconds"),
-                "checked_at": check.get("draws"),
-                "r_hat": check.get("r_hat"),
-                "ess": check.get("ess"),
+                "checked_at": check.get("draws", math.nan),
+                "r_hat": check.get("r_hat", math.nan),
+                "ess": check.get("ess", math.nan),
             }
         )
     return rows

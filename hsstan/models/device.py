@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hsstan.design import screening
 from hsstan.design.design import Design
 from hsstan.engines.device.choice import find_device, refuse, require_room
 from hsstan.engines.plan import Plan
@@ -63,5 +62,5 @@ def fit_on_device(build: Callable[[], Design], options: Options, device: str) ->
     )
     assert isinstance(data.X, np.ndarray)
     require_room(data.X, plan)
-    model = replace(model, notes=tuple(screening.constant_columns(design.constant)))
+    model = replace(model, notes=tuple(design.notes()))
     return run_job(_DeviceJob(model, replace(data, X=np.ascontiguousarray(data.X)), device), plan, options.venue())

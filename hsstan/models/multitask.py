@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from hsstan.arrays import Floats, Ints
-from hsstan.design import screening
 from hsstan.design.design import Design, without_constants
 from hsstan.design.matrix import replay_any
 from hsstan.design.recipe import Recipe
@@ -72,9 +71,8 @@ def fit_tasks(design: Design, tasks: Membership, task: str | None, settings: Set
     whole = Scaling.of(X := X[:, ~constant], design.weights)
     two_valued = whole.scale != whole.sd
     data = replace(data, X=X, scale=np.where(two_valued, whole.scale, Scaling.of(within, design.weights).sd))
-    notes = screening.constant_columns(design.constant)
+    notes = design.notes()
     notes += [f"{quoted(left_out)} does not vary within any task, so it was left out."] * bool(left_out)
-    notes += screening.similar_levels(recipe, ()) if isinstance(recipe, Recipe) else []
     model = MultitaskModel(
         design.formula, task, recipe, design.matrix_columns, tasks.names, settings.sharing, settings.missing,
         design.n_dropped, settings.seed, tuple(notes),

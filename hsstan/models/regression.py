@@ -9,7 +9,6 @@ import numpy as np
 
 from hsstan.design import screening
 from hsstan.design.design import Design
-from hsstan.design.recipe import Recipe
 from hsstan.engines.choice import choose_method, require_room
 from hsstan.engines.cmdstan.programs import regression_code
 from hsstan.engines.forward import sample_prior
@@ -92,10 +91,7 @@ class RegressionJob:
 def fit_design(design: Design, options: Options) -> Record:
     plan = options.plan()
     model, rows = specify(design, options, plan.seed)
-    notes = screening.constant_columns(design.constant)
-    if isinstance(design.recipe, Recipe):
-        notes += screening.similar_levels(design.recipe, design.groupings)
-    return carry_out(RegressionJob(replace(model, notes=tuple(notes)), rows, design.n_tables), plan, options)
+    return carry_out(RegressionJob(replace(model, notes=tuple(design.notes())), rows, design.n_tables), plan, options)
 
 
 def _standardised(model: Model, data: Data) -> tuple[Problem, Units]:

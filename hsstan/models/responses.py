@@ -64,7 +64,7 @@ def fit_responses(design: Design, options: Options) -> ResponsesRecord:
         missing=options.missing,
         n_dropped=design.n_dropped,
         seed=plan.seed,
-        notes=tuple(screening.constant_columns(design.constant) + screening.similar_levels(recipe, ())),
+        notes=tuple(design.notes()),
     )
     data = ResponsesData(np.asarray(design.matrix()), design.response.values, design.index)
     return carry_out(ResponsesJob(model, data), plan, options)

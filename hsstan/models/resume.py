@@ -12,10 +12,10 @@ from hsstan.models.run_folder import Job, RunFolder
 from hsstan.models.series import SeriesJob
 from hsstan.progress import Progress
 
-JOBS: dict[str, type[Job[Any]]] = {job.kind: job for job in (RegressionJob, SeriesJob, GraphJob, ResponsesJob)}
+_JOBS: tuple[type[Job[Any]], ...] = (RegressionJob, SeriesJob, GraphJob, ResponsesJob)
 
 
 def resume(folder: RunFolder, plan: Plan, share: Share, progress: Progress) -> Any:
     """The record. Raises ``Unfinished`` if other chains are behind."""
-    job = folder.job(JOBS[folder.specification["kind"]])
+    job = folder.job(*_JOBS)
     return run_job(job, plan, Venue(progress, None, folder.journal, share))

@@ -24,6 +24,8 @@ from hsstan.version import __version__
 Arrays = dict[str, np.ndarray]
 Result = TypeVar("Result", covariant=True)
 _OWN_NAMES = ("plan.json", "checkpoints", "fit.nc", "slurm")
+_HEADER = ("run", "kind", "seed", "threads", "model")
+_REQUEST = ("chains", "draws", "min_ess", "threads")
 
 
 class Job(Described, Protocol[Result]):
@@ -69,11 +71,14 @@ class RunFolder:
                 f"{str(self.path)!r} is not a run folder. Give the run_dir of one fit. "
                 "For a batch of fits or a graph by projection, repeat the call."
             )
-        found = self._read("specification/model.json")
-        if found["hsstan_run_format"] > RUN_FORMAT:
+        with self._reading("specification/model.json") as path:
+            found = json.loads(path.read_bytes())
+            is_newer, writer = found["hsstan_run_format"] > RUN_FORMAT, found["hsstan_version"]
+            if not is_newer and (lacking := [name for name in _HEADER if name not in found]):
+                raise Damaged(f"it lacks {quoted(lacking)}")
+        if is_newer:
             raise InputError(
-                f"{str(self.path)!r} was made by hsstan {found['hsstan_version']}, in a newer format. "
-                "Upgrade hsstan to open it."
+                f"{str(self.path)!r} was made by hsstan {writer}, in a newer format. Upgrade hsstan to open it."
             )
         return found
 
@@ -84,20 +89,23 @@ class RunFolder:
     @property
     def request(self) -> dict[str, Any]:
         """What the latest call asked for. ``converged`` is None until that is finished."""
-        return self._read("plan.json")
+        return self._read_request("plan.json")
 
     @property
     def is_finished(self) -> bool:
         return self.request["converged"] is not None
 
     def plan(self, cores: int, name: str = "plan.json") -> Plan:
-        seed, request = self.specification["seed"], self._read(name)
-        return Plan(**{key: value for key, value in request.items() if key != "converged"}, seed=seed, cores=cores)
+        seed, request = self.specification["seed"], self._read_request(name)
+        return Plan(**{key: request[key] for key in _REQUEST}, seed=seed, cores=cores)
 
-    def job(self, kind: type[AnyJob]) -> AnyJob:
-        model = self.specification["model"]
+    def job(self, *kinds: type[AnyJob]) -> AnyJob:
+        """It is of one of these kinds."""
+        header = self.specification
         with self._reading("specification/data.npz") as path:
-            return kind.restored(model, read_archive(path, Arrays))
+            arrays = read_archive(path, Arrays)
+        with self._reading("specification/model.json"):
+            return {own.kind: own for own in kinds}[header["kind"]].restored(header["model"], arrays)
 
     @contextmanager
     def claimed(self, job: Job[Any], plan: Plan) -> Iterator[Journal]:
@@ -165,15 +173,16 @@ class RunFolder:
     def _ask(self, plan: Plan, *, converged: bool | None) -> None:
         replace_json(self.path / "plan.json", _request(plan) | {"converged": converged})
 
-    def _read(self, name: str) -> dict[str, Any]:
+    def _read_request(self, name: str) -> dict[str, Any]:
         with self._reading(name) as path:
-            return json.loads(path.read_bytes())
+            found = json.loads(path.read_bytes())
+            return {key: found[key] for key in (*_REQUEST, "converged")}
 
     @contextmanager
     def _reading(self, name: str) -> Iterator[Path]:
         try:
             yield self.path / name
-        except (FileNotFoundError, NotADirectoryError, Damaged, ValueError) as error:
+        except (FileNotFoundError, NotADirectoryError, Damaged, ValueError, LookupError, TypeError) as error:
             remedy = "Delete that file, and repeat the first call" if name == "plan.json" else "Start a new run"
             raise InputError(
                 f"The run folder {str(self.path)!r} has no whole {name} ({error}). If it was copied, copy it again. "
@@ -182,7 +191,7 @@ class RunFolder:
 
 
 def _request(plan: Plan) -> dict[str, Any]:
-    return {name: getattr(plan, name) for name in ("chains", "draws", "min_ess", "threads")}
+    return {name: getattr(plan, name) for name in _REQUEST}
 
 
 def _threading(plan: Plan) -> str:

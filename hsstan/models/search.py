@@ -9,11 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from hsstan.design import screening
-from hsstan.design.columns import require_columns
-from hsstan.design.design import Design, build_design
+from hsstan.design.design import Design, build_design, read_formula
 from hsstan.design.recipe import Recipe
 from hsstan.design.tables import as_table
-from hsstan.design.terms import expand
 from hsstan.engines.search import averaging
 from hsstan.engines.search.direct import solve, spread
 from hsstan.engines.search.problem import NONE, Hyperparameters, Problem, build_problem
@@ -83,12 +81,11 @@ def search_design(formula: str, data: Any, missing: str) -> Design:
     if isinstance(data, list | tuple):
         raise _unsupported("a list of imputed tables", "Search each table, or use hsstan.fit.")
     table = as_table(data)
-    terms, named = expand(formula, table.columns.tolist(), None, None)
+    terms = read_formula(formula, table, missing)
     if terms.moving:
         raise _unsupported("tv() terms", "Use hsstan.fit with time=.")
     if terms.groups:
         raise _unsupported("group effects", "Put the group inside free(), or use hsstan.fit.")
-    require_columns(named, table.columns.tolist())
     design = replace(build_design(terms, table, missing), formula=formula)
     if design.response.wrapper == SEVERAL:
         raise _unsupported("several responses", "Search for each in turn, or use hsstan.fit.")
@@ -116,7 +113,7 @@ def run_search(design: Design, options: SearchOptions) -> SearchRecord:
     with one_blas_thread():
         X = np.asarray(design.matrix())
         units, columns, y, notes = SearchUnits.of(design, X, options.intercept, options.standardize)
-        notes = screening.constant_columns(design.constant) + screening.similar_levels(recipe, ()) + notes
+        notes = design.notes() + notes
         problem = build_problem(columns, y, units.rows)
         given = _hyperparameters(problem, units, options)
         warn(notes, DataWarning)

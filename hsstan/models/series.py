@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from hsstan.design import screening
 from hsstan.design.clock import as_times
 from hsstan.design.columns import Columns, require_columns
 from hsstan.design.design import formula_design
@@ -85,7 +84,7 @@ def fit_moving(
             f"The formula has {len(design.moving):,} columns, of which {sum(design.moving):,} move. "
             f"The limits are {MOST_TERMS} and {MOST_MOVING}. Name fewer."
         )
-    warn(screening.constant_columns(design.constant), DataWarning)
+    warn(design.notes(), DataWarning)
     times, y = as_times(table[time][np.asarray(design.used)], repr(time)), family.encode(design.response)[1]
     rows = SeriesData(np.asarray(design.matrix()), y, design.offset, times, design.index)
     model = SeriesModel(response=design.response.name, order=1, prior=_checked(prior), volatility=volatility)

@@ -18,6 +18,6 @@ def plot_selection(table: pd.DataFrame, size: int | None, ax: Axes | None) -> Ax
     labels = [f"{at}. {literal(term, 30)}{share}" for at, term, share in zip(sizes, table["term"], shares, strict=True)]
     ax.set_yticks(sizes, ["0. no shrunk term", *labels[1:]])
     ax.set(xlabel="elpd less that of the whole fit, with one standard error")
-    ax.set_ylabel("Term added" + " (share of the folds that chose it)" * ("stability" in table))
+    ax.set_ylabel("Term added" + " (stability)" * ("stability" in table))
     ax.set_title("No size predicts as well as the whole fit" if size is None else f"Suggested size: {size}", loc="left")
     return ax

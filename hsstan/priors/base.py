@@ -12,6 +12,7 @@ from scipy import special
 
 from hsstan.arrays import Floats, blocks
 from hsstan.errors import InputError, check_between, check_count, check_positive
+from hsstan.machine import require_memory
 from hsstan.priors.laws import Law, Product
 from hsstan.priors.tables import tabulate
 
@@ -164,6 +165,7 @@ class Prior(ABC):
             check_count(name, value, 2 if name == "n" else 1)
         if seed is not None:
             check_count("seed", seed, 0)
+        require_memory(64.0 * (draws + p), f"Making {draws:,} draws for {p:,} columns", "Ask for fewer.")
         prior, rng = self.for_data(n, p), np.random.default_rng(seed)
         log_tau, slab = prior.draw_shared(rng, np.full((draws, 1), math.log(prior.resolve_global_scale(n, p))))
         if tau is not None:

@@ -10,7 +10,7 @@ from scipy import sparse
 Compressed = TypeVar("Compressed", sparse.csc_array, sparse.csr_array)
 
 _SPARSE_PARTS = ("data", "indices", "indptr")
-_PARQUET_OBJECTS = ("string", "integer", "floating", "boolean", "date", "time")  # as pandas infers them
+_PARQUET_OBJECTS = ("string", "floating", "boolean", "date", "time")  # as pandas infers them
 
 
 def index_to_bytes(index: pd.Index) -> np.ndarray:
@@ -23,6 +23,7 @@ def index_to_bytes(index: pd.Index) -> np.ndarray:
 def _storable(level: pd.Index) -> pd.Index:
     if isinstance(level, pd.CategoricalIndex):
         level = pd.Index(level.tolist(), name=level.name, tupleize_cols=False)
+    level = level.infer_objects()
     if level.dtype == object and pd.api.types.infer_dtype(level) not in _PARQUET_OBJECTS:
         level = level.map(str)
     return level if level.name is None else level.rename(str(level.name))

@@ -17,7 +17,7 @@ BAND = ["mean", "lower", "upper"]
 STATUSES = ["zero", "constant", "moving"]
 _CHANGE = (0.5, 0.5, 0.1)  # of sigma, for each order
 _PRESENT, _MOVES = 2.0, 3.0  # standard errors. A path picks where to move, so chance takes it further.
-_SHOWN = 12
+_SHOWN = 20
 
 
 def band(draws: Floats, level: float) -> Floats:
@@ -96,7 +96,9 @@ def account(record: SeriesRecord) -> Account:
         ),
     ]
     if model.formula:
-        table = effect_table(record, 0.9).sort_values("moving", ascending=False, kind="stable").iloc[:_SHOWN, :-2]
+        table = effect_table(record, 0.9)
+        shown = table.nsmallest(_SHOWN, "zero").sort_values("moving", ascending=False, kind="stable")
+        table = shown.iloc[:, :-2]
         caption = f"{len(table)} of {len(model.terms)} effects, averaged over time, with 90% intervals:"
         table = table.round(dict.fromkeys(STATUSES, 2)).rename(shortened).rename_axis(None)
         return Account(facts, [(caption, table)], [diagnostics.verdict()])

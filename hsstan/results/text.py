@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from hsstan.errors import listing
-from hsstan.families import Survival
+from hsstan.families import Quantile, Survival
 from hsstan.labels import shortened
 from hsstan.results.record import Record
 from hsstan.results.smooths import leading_smooths
@@ -134,9 +134,9 @@ def _effects(record: Record) -> tuple[str, pd.DataFrame]:
     ]
     largest = pd.DataFrame(describe_terms(record, shown, _LEVEL).T, plain_labels(record, shown), COLUMNS)
     table = pd.concat([largest, *(own.head(_SHOWN) for own in others)]).rename(shortened).rename_axis(None)
-    table["shrinkage"] = [f"{value:.2f}" for value in record.shrinkage.ravel()[shown]] + [""] * (
-        len(table) - len(shown)
-    )
+    if not record.model.projected:
+        weights = [f"{value:.2f}" for value in record.shrinkage.ravel()[shown]]
+        table["shrinkage"] = weights + [""] * (len(table) - len(shown))
     count = f"The {len(shown)} largest of {total:,} effects" if len(shown) < total else "Effects, largest first"
     return f"{count} (ranked per sd, shown in the data's units), with {_LEVEL:.0%} intervals:", table
 
@@ -147,18 +147,21 @@ def _remarks(record: Record) -> Iterator[str]:
         return
     if record.model.projected:
         yield "These draws predict as nearly like the whole fit as these terms can. They are not a refit of the terms."
+        yield "A term stands in for those left out, so an interval clear of zero is no proof of its own effect."
         yield f"The whole fit: {record.diagnostics.verdict()}"
         return
     yield record.diagnostics.verdict()
     expected = record.model.expected_nonzero
-    effective = record.stats["effective_nonzero"].mean()
+    effective = interval(record.stats["effective_nonzero"].ravel(), _LEVEL)[0]
     # Every shrunk column adds a little, so a right guess is commonly exceeded threefold.
-    if expected is not None and effective > max(4 * expected, expected + 5):
+    if expected is not None and effective > max(3 * expected, expected + 5):
         yield (
-            f"The data and the prior clash: about {effective:,.0f} effects are non-zero where the prior "
-            f"expected {expected:,.3g}. If many effects are real, these intervals are too narrow: "
-            "refit with a larger expected_nonzero."
+            f"The data and the prior clash: the effective number of non-zeros is probably over {effective:,.0f}, where "
+            f"the prior expected {expected:,.3g}. If many effects are real, these intervals are too narrow: "
+            "refit with prior=hsstan.Ridge(), and compare the two."
         )
+    if isinstance(record.model.family, Quantile):
+        yield "A quantile's likelihood is a working one, so these intervals are too narrow, most of all in the tails."
     if record.moments:
         kept = record.n_draws
         yield (

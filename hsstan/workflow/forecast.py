@@ -10,7 +10,7 @@ import pandas as pd
 from hsstan.arrays import Floats, Ints, blocks
 from hsstan.engines.series.problem import variances_of
 from hsstan.errors import InputError, check_choice, check_level, seed_or
-from hsstan.models.series_units import standardise_series
+from hsstan.models.series_units import Standardised, standardise_series
 from hsstan.results.series import SeriesRecord, with_intercept
 from hsstan.results.summary import interval
 
@@ -65,13 +65,28 @@ def _beyond(rng: np.random.Generator, record: SeriesRecord, X: Floats, positions
     # The variances change as often as they did in the fit, whichever times are asked for.
     tick = max(grid[-1] / (len(grid) - 1), distances.max() / max(_MOST_TICKS, len(wanted)))
     ticks = set(np.arange(0, distances.max(), tick).tolist())
-    centre = state.mean(axis=0, keepdims=True)
+    centre, largest = state.mean(axis=0, keepdims=True), _largest_variances(record, found)
     for reached, distance in itertools.pairwise(sorted({*ticks, *wanted})):
         h, gap = found.series.next_log_variances(rng, theta, h) if reached in ticks else h, distance - reached
-        steps = rng.normal(0, np.sqrt(variances_of(h[:, :-1]) * (gap if space.keep else 1)))
+        steps = rng.normal(0, np.sqrt(np.minimum(variances_of(h[:, :-1]), largest) * (gap if space.keep else 1)))
         move = found.series.transition(gap if end else -gap).T
         state, centre = (space.keep * state + steps @ space.loadings) @ move, space.keep * centre @ move
         if distance in wanted:
             own, noise = rows[wanted[distance]], found.y_scale * np.sqrt(variances_of(h[:, -1:]))
             columns = with_intercept(X[own]).T
             yield own, (found.effects(centre) @ columns)[0], found.effects(state) @ columns, noise
+
+
+def _largest_variances(record: SeriesRecord, found: Standardised) -> Floats:
+    """By draw and moving term, the square of the largest fitted step, which bounds the variance of later ones.
+
+    The prior has Cauchy tails, so within a few times it would take steps far larger than the whole series.
+    """
+    beta, order, gaps = record.draws("beta"), record.model.order, np.diff(record.clock.grid)[:, None]
+    moves = found.series.space.loadings @ found.slopes[:, found.moving] if order < 2 else np.eye(1) * found.y_scale
+    largest = np.empty((len(beta), beta.shape[2]))
+    for part in blocks(len(beta), beta[0].size):
+        changes = np.diff(beta[part], axis=1) if order else beta[part]
+        changes = np.diff(changes / gaps, axis=1) if order == 2 else changes
+        largest[part] = ((changes @ np.linalg.inv(moves)) ** 2 / (gaps[order - 1 :] if order else 1)).max(axis=1)
+    return largest

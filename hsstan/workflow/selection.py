@@ -98,7 +98,7 @@ def submodel(record: Record, columns: Ints) -> Record:
         model=replace(record.model, recipe=recipe, method=PROJECTED, notes=()),
         X=record.X[:, columns],
         sd=record.sd[columns],
-        shrinkage=record.shrinkage[columns],
+        shrinkage=np.full_like(record.shrinkage[columns], np.nan),  # a term stands in for others that were dropped
         posterior=posterior,
         stats={"diverging": np.concatenate([part.stats["diverging"] for part in parts])},
         moments=None,

@@ -66,7 +66,7 @@ def test_a_chain_of_neighbours_is_found(graph):
 
 
 def test_the_edges_are_those_whose_interval_leaves_out_zero(graph):
-    table = graph.summary("precision", level=0.5)
+    table = graph.summary("precision", level=0.75)
     assert set(table.index[table.lower * table.upper > 0]) == pairs(graph.edges) == set(table.index[table.edge])
     draws = graph.idata.posterior["off_diagonal"].sel(pair="a -- b")
     assert table.loc[("a", "b"), "mean"] == pytest.approx(float(draws.mean()))
@@ -196,3 +196,14 @@ def test_the_known_network_of_proteins_is_among_the_edges():
     strength = hsstan.graphical(data, **QUIET).partial_correlation.abs().to_numpy()[np.triu_indices(11, 1)]
     real = known.to_numpy()[np.triu_indices(11, 1)] > 0
     assert strength[real].mean() > 2 * strength[~real].mean()
+
+
+@pytest.mark.filterwarnings("ignore::hsstan.ConvergenceWarning")
+def test_few_of_a_small_graphs_default_edges_are_false(rng):
+    """By the published 50% rule, over a third are."""
+    chain = np.eye(15) + 0.4 * (np.eye(15, k=1) + np.eye(15, k=-1))
+    tables = rng.multivariate_normal(np.zeros(15), np.linalg.inv(chain), (3, 150))
+    found = [hsstan.graphical(own, chains=1, draws=400, seed=1, progress=False).summary().edge for own in tables]
+    edges, true = np.array(found), chain[np.triu_indices(15, 1)] != 0
+    assert edges[:, true].mean() > 0.95
+    assert edges[:, ~true].sum() < 0.25 * edges.sum()

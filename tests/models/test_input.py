@@ -7,7 +7,7 @@ from scipy import sparse
 
 import hsstan
 from hsstan import DataWarning, InputError
-from tests.support import BASE_FORMULA, BASE_PRIOR, fit, markers
+from tests.support import BASE_FORMULA, BASE_PRIOR, design_of, fit, markers
 
 pytestmark = pytest.mark.usefixtures("no_compiler")
 z = np.arange(100.0)  # a variable, and no column
@@ -198,3 +198,22 @@ def test_warnings_come_before_the_run_and_point_at_the_caller(table, no_compiler
     with pytest.warns(DataWarning, match=message) as caught, pytest.raises(no_compiler):
         hsstan.fit(formula, change(table))
     assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize(
+    ("formula", "name", "note"),
+    [
+        ("y ~ .", "Patient ID", "'Patient ID' looks like an identifier"),
+        ("y ~ .", "subjectId", "'subjectId' looks like an identifier"),
+        ("y ~ .", "Unnamed: 0", "'Unnamed: 0' looks like an identifier"),
+        ("y ~ .", "ID2", None),
+        ("y ~ .", "acid", None),
+        ("y ~ . + x1:x2", "day", "'x1', 'x2' has no effect of its own"),
+        ("y ~ . + x1:x2 - x1 + log(x2 + 99)", "day", None),
+        ("y ~ . + x1*x2", "day", None),
+        ("y ~ x3 + x1:x2", "day", None),
+    ],
+)
+def test_a_formula_that_is_probably_not_what_was_meant(formula, name, note):
+    notes = design_of(formula, markers(p=5).assign(**{name: z})).notes()
+    assert [own[: len(note or "")] for own in notes] == ([note] if note else [])

@@ -10,6 +10,8 @@ from scipy import special, stats
 
 import hsstan
 from hsstan import InputError
+from hsstan.models.series_units import standardise_series
+from hsstan.workflow.forecast import _largest_variances
 from hsstan.workflow.future import filter_ahead
 from tests.support import SHARED, fit, needs_shared
 
@@ -285,3 +287,22 @@ def test_bad_series_are_refused(y, options, message):
 def test_bad_moving_models_are_refused(formula, options, message):
     with pytest.raises(InputError, match=message):
         fit(formula, economy(), **options)
+
+
+@rough
+@pytest.mark.parametrize("order", [1, 2])
+def test_a_forecast_of_a_random_walk_has_about_its_spread(rng, order):
+    """Run on unbounded, the prior's steps gave bands that were many times too wide."""
+    steps = rng.normal(size=150)
+    y = 1e3 * (steps.cumsum() if order == 1 else steps.cumsum().cumsum())
+    _, lower, upper = trend(y, order, chains=1, draws=500).forecast(20).iloc[-1]
+    exact = 3.29e3 * np.linalg.norm(np.arange(1, 21) ** (order - 1))
+    assert 0.5 < (upper - lower) / exact < np.abs(steps).max()
+
+
+def test_a_moving_effects_forecast_is_bounded_in_its_own_units():
+    result = moving(None)
+    record, steps = result._record, np.diff(result.idata.posterior["beta"].values, axis=2)
+    found = standardise_series(record.model, record)
+    sizes = np.abs(np.diagonal(found.series.space.loadings @ found.slopes[:, found.moving]))
+    assert_allclose(_largest_variances(record, found) * sizes**2, (steps**2).max(axis=2).reshape(-1, 3), rtol=1e-6)

@@ -1,7 +1,9 @@
 """A file that is damaged or foreign is refused, or else gives the result that was saved."""
 
+import json
 import pickle
 import re
+import shutil
 from pathlib import Path
 
 import h5py
@@ -117,3 +119,22 @@ def test_damage_to_a_checkpoints_list_of_entries_is_noticed_or_harmless(tmp_path
         except Damaged:
             refused += 1
     assert refused > len(places) / 3
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("plan.json", lambda stored: {}),
+        ("plan.json", lambda stored: []),
+        ("specification/model.json", lambda stored: {}),
+        ("specification/model.json", lambda stored: {key: stored[key] for key in stored if key != "seed"}),
+        ("specification/model.json", lambda stored: stored | {"kind": "regressioo"}),
+        ("specification/model.json", lambda stored: stored | {"model": {}}),
+    ],
+)
+def test_a_run_folder_whose_json_parses_but_is_damaged(tmp_path, name, change):
+    shutil.unpack_archive(STORED / "run_format_1.zip", tmp_path)
+    file = tmp_path / "nuts" / name
+    file.write_text(json.dumps(change(json.loads(file.read_text()))))
+    with pytest.raises(hsstan.InputError, match=f"no whole {name}"):
+        hsstan.load(tmp_path / "nuts")

@@ -1,5 +1,7 @@
 """Any names, levels and row labels come back from a file, for every kind of result."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -108,3 +110,31 @@ def test_a_name_that_netcdf_would_cut_short_is_refused(tmp_path):
     fit, _ = regression(table_of([*"abcd", "g\0h"], "abc", [1]))
     with pytest.raises(hsstan.InputError, match="cannot hold the name"):
         fit.save(tmp_path / "fit.nc")
+
+
+DAYS = pd.date_range("2024-03-20", periods=N, tz="Europe/Berlin", name="day")
+INDEXES = [
+    DAYS,
+    pd.Index(np.arange(N) / 4),
+    pd.MultiIndex.from_arrays([DAYS, [*"ab"] * (N // 2)], names=["day", "row"]),
+]
+
+
+@pytest.mark.parametrize("index", INDEXES, ids=["dates", "floats", "levels"])
+@pytest.mark.parametrize("kind", [regression, means, *(pytest.param(own, marks=pytest.mark.long) for own in SLOW[:7])])
+def test_row_labels_keep_their_type(tmp_path, kind, index):
+    fit, tables = kind(table_of([*"abcde"], "abc", [1]).set_axis(index))
+    fit.save(tmp_path / "fit.nc")
+    for found, expected in zip(tables(hsstan.load(tmp_path / "fit.nc")), tables(fit), strict=True):
+        pd.testing.assert_frame_equal(found, expected, check_freq=False)
+
+
+@pytest.mark.parametrize("labels", [[1, "x"], [2**70, 1], [Path("a"), 2j], [(1, 2), (3,)]])
+@pytest.mark.parametrize("kind", [regression, means])
+def test_row_labels_that_no_file_can_hold_come_back_as_text(tmp_path, kind, labels):
+    index = pd.Index(labels * (N // 2), object, tupleize_cols=False)
+    for own in (index, pd.MultiIndex.from_arrays([index, range(N)])):
+        fit, tables = kind(table_of([*"abcde"], "abc", [1]).set_axis(own))
+        fit.save(tmp_path / "fit.nc")
+        rows = next(table for table in tables(hsstan.load(tmp_path / "fit.nc")) if len(table) == N)
+        assert rows.index.get_level_values(0).tolist() == [*map(str, index)]

@@ -93,3 +93,10 @@ def test_the_command_line_reads_a_saved_file(fit, tmp_path, monkeypatch):
     assert (tmp_path / "fit.svg").exists()
     for command in ("plot fit.nc --out other.png --kind trace", "select fit.nc", "predict fit.nc"):
         assert "does not apply" in invoke(command).stderr
+
+
+def test_too_many_draws_are_refused():
+    with pytest.raises(hsstan.InputError, match="GB of memory"):
+        hsstan.normal_means(np.arange(5.0), tau=0.1).maximum(draws=10**13)
+    with pytest.raises(hsstan.InputError, match="GB of memory"):
+        hsstan.Horseshoe().draw_nonzero(100, 10, draws=10**13)

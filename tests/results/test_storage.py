@@ -105,6 +105,12 @@ def test_every_format_still_opens(number, printed):
     assert printed in str(fit)
 
 
+def test_stored_row_labels_still_open():
+    found, expected = hsstan.load(STORED / "format_7.nc").predict(), pd.read_csv(STORED / "format_7.csv")
+    assert_allclose(found, expected[["mean", "lower", "upper"]], rtol=1e-10)
+    assert found.index.equals(pd.DatetimeIndex(expected["day"]))
+
+
 def test_a_stored_time_series_still_opens():
     fit, expected = hsstan.load(STORED / "format_4_series.nc"), pd.read_csv(STORED / "format_4_series.csv")
     assert_allclose(fit.predict(expected), expected[["mean", "lower", "upper"]], rtol=1e-10)

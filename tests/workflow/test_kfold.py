@@ -53,7 +53,7 @@ def test_a_fold_may_leave_one_row_for_each_level(rng):
     """Only the sum of the two variances is then identified. The reference weighs draws of the prior."""
     data = pd.DataFrame({"x": rng.normal(size=30), "g": np.tile(range(15), 2), "visit": np.repeat([1, 2], 15)})
     data["y"] = data.x + rng.normal(size=15)[data.g] + rng.normal(size=30)
-    found = fit("y ~ free(x) + (1 | g)", data).kfold(folds=data.visit, min_ess=1000).pointwise[15:]
+    found = fit("y ~ free(x) + (1 | g)", data).kfold(folds=data.visit).pointwise[15:]
     seen, count = data[:15], 500_000
     x, y = (((data[name] - seen[name].mean()) / seen[name].std()).to_numpy().reshape(2, 15) for name in "xy")
     (intercept, sigma, sd), slope = 2.5 * rng.standard_t(3, (3, count, 1)), rng.normal(0, 2.5, (count, 1))

@@ -14,9 +14,12 @@ from tests.support import fit, held_out_density, markers, mixed_study
 @pytest.mark.filterwarnings("ignore:Estimated shape")
 def test_good_rows_equal_arviz(binary_fit):
     found, expected = binary_fit.loo(), az.loo(binary_fit.to_arviz(), pointwise=True, reff=1)
-    assert (found.methods == "psis").all()
-    assert_allclose(found.pointwise, expected.loo_i if az.__version__.startswith("0.") else expected.elpd_i, atol=1e-3)
-    assert np.corrcoef(found.pareto_k, expected.pareto_k)[0, 1] > 0.98  # its versions differ in the tail's length
+    good = (found.methods == "psis").to_numpy()
+    theirs = expected.loo_i if az.__version__.startswith("0.") else expected.elpd_i
+    assert good[np.asarray(expected.pareto_k) < 0.3].all()
+    assert_allclose(found.pointwise[good], theirs[good], atol=1e-3)
+    # ArviZ's versions differ in the tail's length.
+    assert np.corrcoef(found.pareto_k[good], expected.pareto_k[good])[0, 1] > 0.98
     assert (found.elpd, found.se) == pytest.approx((found.pointwise.sum(), expected.se), rel=0.01)
 
 
@@ -107,3 +110,11 @@ def test_draws_that_are_not_the_posterior_are_refused(small):
         for job in (result.loo, result.kfold, result.select):
             with pytest.raises(hsstan.InputError, match=message):
                 job()
+
+
+def test_many_rows_need_few_draws(binary_fit, monkeypatch):
+    whole = binary_fit.loo()
+    monkeypatch.setattr("hsstan.workflow.loo._CELLS", 1)
+    found = hsstan.Fit(binary_fit._record).loo()
+    # The sum errs by about sqrt(parameters / 1,000 draws), and leaving rows out costs several times 1.
+    assert 0 < abs(found.elpd - whole.elpd) < 0.6

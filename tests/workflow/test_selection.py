@@ -94,3 +94,14 @@ def test_bad_options_are_refused(binary_fit, small):
             binary_fit.select(**options)
     with pytest.raises(InputError, match="Every term is free"):
         fit("y ~ free(x1)", small).select()
+
+
+def test_it_says_when_the_folds_chose_other_terms(rng):
+    cause = rng.normal(size=60)
+    data = pd.DataFrame(cause[:, None] + rng.normal(0, 0.5, (60, 40))).add_prefix("x").assign(z=rng.normal(size=60))
+    found = fit("y ~ .", data.assign(y=cause + data.z + rng.normal(0, 0.3, 60))).select(k=5, max_terms=12)
+    rare = [term for term in found.terms if found.stability[term] < 0.5]
+    assert rare
+    assert "z" not in rare
+    assert f"Most folds chose other terms in place of {rare[0]!r}" in " ".join(repr(found).split())
+    assert found.submodel().summary()["shrinkage"][1:].isna().all()
