@@ -18,11 +18,11 @@ print("Pairs with a plain correlation beyond 0.2:", np.triu(measurements.corr().
 # %% [markdown]
 # ## How sure is each edge?
 #
-# The published rule draws an edge where the 50% interval leaves out zero. It suits large, very sparse graphs, in which
-# the horseshoe pulls nearly every pair to zero. In a small, dense one it is generous, so ask for more.
+# By default there is an edge where the 75% interval leaves out zero. The published rule is 50%, which is generous in a
+# small, dense graph. For a figure, ask for more.
 
 # %%
-print({level: len(graph.edges_at(level)) for level in (0.5, 0.9, 0.99)})
+print({level: len(graph.edges_at(level)) for level in (0.5, 0.75, 0.9, 0.99)})
 graph.plot(level=0.9)
 graph.plot("heatmap")
 
