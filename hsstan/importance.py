@@ -34,7 +34,7 @@ def _smooth_tails(logs: Floats, length: int) -> Floats:
     depths = -np.log1p(-(np.arange(length) + 0.5) / length)
     smoothed = np.log(cutoff + scale * depths * special.exprel(k * depths)).clip(max=0)
     # A row that is predicted with certainty has a flat tail, which needs no smoothing.
-    varies = tail[:, -max(logs.shape[1] // 100, 2)] < 1 - 1e-9
+    varies = tail[:, -np.clip(logs.shape[1] // 100, 2, length)] < 1 - 1e-9
     fitted = varies & np.isfinite(k[:, 0])
     logs[rows[fitted], largest[fitted, 1:]] = smoothed[fitted]
     return np.where(varies | np.isnan(tail[:, -1]), k[:, 0], 0)

@@ -1,6 +1,7 @@
 """Row labels and sparse matrices as the plain arrays of a file, and back."""
 
 import io
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,23 +11,28 @@ from scipy import sparse
 Compressed = TypeVar("Compressed", sparse.csc_array, sparse.csr_array)
 
 _SPARSE_PARTS = ("data", "indices", "indptr")
-_PARQUET_OBJECTS = ("string", "floating", "boolean", "date", "time")  # as pandas infers them
 
 
 def index_to_bytes(index: pd.Index) -> np.ndarray:
     """Parquet keeps an index's type: its time zone, its period or its levels."""
     levels = [_storable(index.get_level_values(number)) for number in range(index.nlevels)]
     index = pd.MultiIndex.from_arrays(levels) if isinstance(index, pd.MultiIndex) else levels[0]
-    return np.frombuffer(pd.DataFrame({"row": np.zeros(len(index), bool)}, index).to_parquet(), np.uint8)
+    return _parquet(index)
 
 
 def _storable(level: pd.Index) -> pd.Index:
+    """As it is, if it comes back from Parquet; or else as text."""
     if isinstance(level, pd.CategoricalIndex):
         level = pd.Index(level.tolist(), name=level.name, tupleize_cols=False)
-    level = level.infer_objects()
-    if level.dtype == object and pd.api.types.infer_dtype(level) not in _PARQUET_OBJECTS:
-        level = level.map(str)
-    return level if level.name is None else level.rename(str(level.name))
+    level = level if level.name is None else level.rename(str(level.name))
+    with suppress(Exception):  # each type that Arrow lacks has an error of its own
+        if index_from_bytes(_parquet(level)).equals(level):
+            return level
+    return pd.Index([*map(str, level)], name=level.name)
+
+
+def _parquet(index: pd.Index) -> np.ndarray:
+    return np.frombuffer(pd.DataFrame({"row": np.zeros(len(index), bool)}, index).to_parquet(), np.uint8)
 
 
 def index_from_bytes(stored: np.ndarray) -> pd.Index:

@@ -92,13 +92,16 @@ def submodel(record: Record, columns: Ints) -> Record:
     """It reads only its own columns from new data."""
     parts = [Projector(_thinned(table, _SUBMODEL_CELLS, len(record.parts))).onto(columns) for table in record.parts]
     recipe = record.model.recipe.without(~np.isin(np.arange(len(record.sd)), columns))
+    # A shrunk term now stands in for others, so the whole fit's weight says nothing of it. A spline's judge its shape.
+    shrinkage, alone = record.shrinkage.copy(), np.unique(record.effects // record.n_predictors)
+    shrinkage[alone[~record.model.recipe.free()[alone]]] = np.nan
     posterior = {name: np.concatenate([part.posterior[name] for part in parts]) for name in parts[0].posterior}
     return replace(
         record,
         model=replace(record.model, recipe=recipe, method=PROJECTED, notes=()),
         X=record.X[:, columns],
         sd=record.sd[columns],
-        shrinkage=np.full_like(record.shrinkage[columns], np.nan),  # a term stands in for others that were dropped
+        shrinkage=shrinkage[columns],
         posterior=posterior,
         stats={"diverging": np.concatenate([part.stats["diverging"] for part in parts])},
         moments=None,

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -129,10 +130,14 @@ def test_row_labels_keep_their_type(tmp_path, kind, index):
         pd.testing.assert_frame_equal(found, expected, check_freq=False)
 
 
-@pytest.mark.parametrize("labels", [[1, "x"], [2**70, 1], [Path("a"), 2j], [(1, 2), (3,)]])
+ODD = [pd.Index(own, object, tupleize_cols=False) for own in ([1, "x"], [2**70, 1], [Path("a"), 1], [(1, 2), (3,)])]
+ODD += [pd.Index([1j, 2j]), pd.Index(pd.arrays.ArrowExtensionArray(pa.array(["a", "b"]).dictionary_encode()))]
+
+
+@pytest.mark.parametrize("labels", ODD)
 @pytest.mark.parametrize("kind", [regression, means])
 def test_row_labels_that_no_file_can_hold_come_back_as_text(tmp_path, kind, labels):
-    index = pd.Index(labels * (N // 2), object, tupleize_cols=False)
+    index = labels[np.arange(N) % 2]
     for own in (index, pd.MultiIndex.from_arrays([index, range(N)])):
         fit, tables = kind(table_of([*"abcde"], "abc", [1]).set_axis(own))
         fit.save(tmp_path / "fit.nc")

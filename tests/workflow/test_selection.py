@@ -99,9 +99,19 @@ def test_bad_options_are_refused(binary_fit, small):
 def test_it_says_when_the_folds_chose_other_terms(rng):
     cause = rng.normal(size=60)
     data = pd.DataFrame(cause[:, None] + rng.normal(0, 0.5, (60, 40))).add_prefix("x").assign(z=rng.normal(size=60))
-    found = fit("y ~ .", data.assign(y=cause + data.z + rng.normal(0, 0.3, 60))).select(k=5, max_terms=12)
+    found = fit("y ~ .", data.assign(y=cause + data.z + rng.normal(0, 0.8, 60))).select(k=5, max_terms=12)
     rare = [term for term in found.terms if found.stability[term] < 0.5]
     assert rare
     assert "z" not in rare
     assert f"Most folds chose other terms in place of {rare[0]!r}" in " ".join(repr(found).split())
     assert found.submodel().summary()["shrinkage"][1:].isna().all()
+
+
+def test_a_submodels_spline_keeps_its_judgement(rng):
+    data = pd.DataFrame(rng.normal(size=(100, 2)), columns=["a", "b"])
+    result = fit(
+        "y ~ s(a) + b", data.assign(y=np.sin(2 * data.a) + data.b + rng.normal(0, 0.3, 100)), chains=2, min_ess=100
+    )
+    found = result.select(validate=False).submodel(2)
+    assert found.smooths()["nonlinear"].equals(result.smooths()["nonlinear"])
+    assert np.isnan(found.summary().loc["b", "shrinkage"])
