@@ -188,7 +188,7 @@ def commands(folder: Path, rows: int, columns: int) -> Steps:
 
 JOBS: dict[str, tuple[Callable[..., Steps], list[tuple[int, ...]]]] = {
     "tall": (regression, [(200, 20), (5000, 50), (50_000, 50)]),
-    "wide": (regression, [(80, 100), (120, 500), (120, 5000)]),
+    "wide": (regression, [(50, 60), (120, 200), (120, 2000)]),
     "logistic": (logistic, [(200, 20), (1000, 30), (10_000, 30)]),
     "trend": (trend, [(50,), (200,), (2000,)]),
     "moving": (moving, [(50,), (100,), (1000,)]),

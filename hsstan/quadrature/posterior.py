@@ -91,7 +91,7 @@ class Rows:
             numbers = np.flatnonzero(chosen == point)
             for part in blocks(len(numbers), len(self.x)):
                 nodes = lattice.draw_nodes(rng, len(numbers[part]))
-                odds = variances[np.searchsorted(ladder, nodes + rng.random(nodes.shape))] * precision
+                odds = variances[_search(ladder, nodes + rng.random(nodes.shape))] * precision
                 yield numbers[part], points[point], observation.draw(rng, self.x, odds / (1 + odds))
 
     def _ladder(self, lattice: Lattice, point: Floats) -> tuple[Floats, Floats]:
@@ -136,3 +136,10 @@ class Rows:
         bracket = np.arcsinh((low.clip(0) if observation.discrete else low) / tiny), np.arcsinh(high / tiny)
         root = elementwise.find_root(excess, bracket, args=(np.arange(len(mean)),), tolerances={"fatol": 1e-6})
         return tiny * np.sinh(root.x)
+
+
+def _search(ladder: Floats, values: Floats) -> Ints:
+    """In order, since searches at random places miss the CPU's cache."""
+    order, places = values.argsort(axis=None), np.empty(values.size, np.intp)
+    places[order] = ladder.searchsorted(values.ravel()[order])
+    return places.reshape(values.shape)

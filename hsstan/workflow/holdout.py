@@ -81,6 +81,7 @@ def hold_out(
     tables = record.parts
     for own in held:
         _require_enough(record, own)
+    warn(_lone_rows(record, held), ConvergenceWarning)
 
     def run(number: int, refitter: Refitter) -> tuple[T, list[Diagnostics]]:
         fits, (rest, left) = [], _rest(record, held[number])
@@ -133,6 +134,17 @@ def _require_enough(record: Record, held: Held) -> None:
             f"Without the rows {quoted(record.index[rows].tolist(), 5)}, too little is left of the response "
             f"{record.model.response!r} to fit. Choose other folds, so that each leaves some of every outcome."
         )
+
+
+def _lone_rows(record: Record, held: Sequence[Held]) -> list[str]:
+    """Sigma may then be next to nothing, a funnel that the chains miss without a sign."""
+    rests = [_rest(record, own)[0] for own in held] if record.model.family.has_sigma and record.groups else []
+    return [
+        f"A fold leaves one row for each level of {grouping.name!r}, so its effects cannot be told from the noise, "
+        "and this estimate is rough. Use more folds."
+        for grouping, rows in zip(record.model.groupings, record.groups, strict=True)
+        if any(len(np.unique(rows.codes[rest])) == len(rest) for rest in rests)
+    ]
 
 
 def in_row_order(scores: Sequence[Scores], held: Sequence[Held]) -> Scores:

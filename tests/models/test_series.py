@@ -305,4 +305,8 @@ def test_a_moving_effects_forecast_is_bounded_in_its_own_units():
     record, steps = result._record, np.diff(result.idata.posterior["beta"].values, axis=2)
     found = standardise_series(record.model, record)
     sizes = np.abs(np.diagonal(found.series.space.loadings @ found.slopes[:, found.moving]))
-    assert_allclose(_largest_variances(record, found) * sizes**2, (steps**2 / np.diff(record.clock.grid)[:, None]).max(axis=2).reshape(-1, 3), rtol=1e-6)
+    assert_allclose(
+        _largest_variances(record, found) * sizes**2,
+        (steps**2 / np.diff(record.clock.grid)[:, None]).max(axis=2).reshape(-1, 3),
+        rtol=1e-6,
+    )

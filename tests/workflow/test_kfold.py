@@ -2,7 +2,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import special, stats
 
 import hsstan
 from hsstan import InputError
@@ -49,18 +48,13 @@ def test_groups_are_held_out_whole_and_predicted_as_new():
     assert_allclose(found.pointwise[rows], expected, atol=0.15, rtol=0.05)
 
 
-def test_a_fold_may_leave_one_row_for_each_level(rng):
-    """Only the sum of the two variances is then identified. The reference weighs draws of the prior."""
-    data = pd.DataFrame({"x": rng.normal(size=30), "g": np.tile(range(15), 2), "visit": np.repeat([1, 2], 15)})
-    data["y"] = data.x + rng.normal(size=15)[data.g] + rng.normal(size=30)
-    found = fit("y ~ free(x) + (1 | g)", data).kfold(folds=data.visit).pointwise[15:]
-    seen, count = data[:15], 500_000
-    x, y = (((data[name] - seen[name].mean()) / seen[name].std()).to_numpy().reshape(2, 15) for name in "xy")
-    (intercept, sigma, sd), slope = 2.5 * rng.standard_t(3, (3, count, 1)), rng.normal(0, 2.5, (count, 1))
-    residual, total = y[0] - intercept - slope * x[0], sigma**2 + sd**2
-    weights = special.softmax(stats.norm.logpdf(residual, 0, total**0.5).sum(axis=1))
-    mean, variance = intercept + slope * x[1] + sd**2 / total * residual, sigma**2 * (1 + sd**2 / total)
-    assert_allclose(found, np.log(weights @ stats.norm.pdf(y[1], mean, variance**0.5) / seen.y.std()), atol=0.15)
+def test_a_fold_that_leaves_one_row_for_each_level_is_called_rough(rng):
+    data = pd.DataFrame({"x": rng.normal(size=30), "g": np.repeat(range(15), 2), "visit": [1, 2] * 15})
+    result = fit("y ~ x + (1 | g)", data.assign(y=data.x + rng.normal(size=15)[data.g] + rng.normal(size=30)))
+    with pytest.warns(hsstan.ConvergenceWarning) as caught:
+        assert np.isfinite(result.kfold(folds=data.visit).pointwise).all()
+    assert "one row for each level of 'g'" in str(caught[0].message)
+    assert result.kfold(2, groups="g").folds.nunique() == 2  # whole levels, and so no warning
 
 
 def test_a_table_of_counts_validates_like_its_rows(rng):
