@@ -7,7 +7,7 @@ CONVERGED_R_HAT = 1.01
 
 
 def markdown(table: pd.DataFrame) -> str:
-    rows = [list(table.columns), ["---"] * table.shape[1], *table.astype(str).to_numpy().tolist()]
+    rows = [list(table.columns), ["---"] * table.shape[1], *table.astype(str).fillna("").to_numpy().tolist()]
     return "\n".join("| " + " | ".join(row) + " |" for row in rows)
 
 

@@ -39,14 +39,14 @@ class Result(ABC, Generic[R]):
     def idata(self) -> Any:
         """The draws, in the container that the installed ArviZ takes.
 
-        A model that is not sampled gives 1,000 independent ones, or as many as fit in 270 MB.
+        Means, counts and tasks give 1,000 independent ones, or as many as fit in 270 MB.
         """
         from hsstan.results.groups import for_arviz  # xarray takes a moment to load
 
         return for_arviz(self._draw_groups())
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one netCDF file that :func:`hsstan.load` opens anywhere. But for a graph, it includes the data."""
+        """Write one netCDF file that :func:`hsstan.load` opens anywhere. It includes the data, unless it is a graph."""
         from hsstan.results.kinds import storage_of
 
         storage_of(self._record).write(self._record, Path(path).expanduser().resolve())
