@@ -9,7 +9,7 @@ from hsstan.workflow.folds import split
 from tests.support import fit, held_out_density, markers, mixed_study
 
 
-@pytest.mark.parametrize("method", ["nuts", "gibbs"])
+@pytest.mark.parametrize("method", [pytest.param("nuts", marks=pytest.mark.long), "gibbs"])
 def test_each_fold_is_the_fit_of_the_other_rows(method):
     """One huge value would shrink x1's standardised effect in any fold that was scaled with it."""
     data = markers(n=45, p=8).assign(rare=[1.0] + [0.0] * 44)
