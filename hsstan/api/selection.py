@@ -107,7 +107,8 @@ class VariableSelection:
         if self.terms is None:
             return f"No submodel of up to {len(self.ranking)} terms predicts as well as the whole fit. Raise max_terms."
         chosen = f": {quoted(self.terms, 20)}" if self.terms else ", since no shrunk term clearly helps"
-        rare = [] if self.stability is None else [term for term in self.terms if self.stability[term] < _STABLE]
+        stability = self.stability
+        rare = [] if stability is None else [term for term in self.terms if stability[term] < _STABLE]
         doubt = f" Most folds chose other terms in place of {quoted(rare, 20)}, so do not read much into those names."
         return f"Suggested size {self.size}{chosen}." + doubt * bool(rare)
 

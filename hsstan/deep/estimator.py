@@ -31,6 +31,7 @@ from hsstan.errors import (
     check_count,
     check_flag,
     check_positive,
+    seed_or,
 )
 from hsstan.families import FAMILIES, Family
 from hsstan.machine import require_memory
@@ -184,7 +185,7 @@ class Estimator(Trainable[Fitted]):
         return self._log_predictive(X, y)
 
     def _predict(self, X: Any, kind: str, level: float, seed: int | None, **grouping: Any) -> pd.DataFrame:
-        seed = self._trained.seed if seed is None else checked_seed(seed)
+        seed = seed_or(seed, self._trained.seed)
         draws, index = self._draws(X, seed, **grouping)
         return prediction.table(self._trained.outcome.family, draws, index, kind, level, seed)
 

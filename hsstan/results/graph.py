@@ -16,7 +16,7 @@ from hsstan.results.record import PROJECTED
 from hsstan.results.summary import COLUMNS, describe, mixing_of
 from hsstan.results.text import Account, describe_sampling, rows_used
 
-EDGE_LEVEL = 0.75  # at the published 50%, half of a small graph's edges are false
+EDGE_LEVEL = 0.75  # at the published 50%, over a third of a small graph's edges are false
 _SHOWN = 10
 
 

@@ -14,7 +14,7 @@ from hsstan.results.rows import linear_predictors, rows_of
 
 
 def _log_sum(logs: Floats) -> Floats:
-    """Over the first axis. SciPy's logsumexp takes three times as long, which on tall data is most of a validation."""
+    """Over the first axis. This is a hot path on tall data, and SciPy's logsumexp makes more passes."""
     top = np.nan_to_num(logs.max(axis=0), posinf=0, neginf=0)
     with np.errstate(divide="ignore"):
         return top + np.log(np.exp(logs - top).sum(axis=0))

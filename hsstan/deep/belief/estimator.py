@@ -13,7 +13,7 @@ from hsstan.deep.belief import prediction, storage
 from hsstan.deep.belief.binary import Binary, read_binary
 from hsstan.deep.belief.record import ACTIVE, BeliefRecord, Settings, account, unfinished
 from hsstan.deep.belief.training import train
-from hsstan.errors import InputError, check_choice, check_count, check_flag, check_level
+from hsstan.errors import InputError, check_choice, check_count, check_flag, check_level, seed_or
 from hsstan.machine import one_blas_thread, require_memory
 from hsstan.models.options import checked_seed
 from hsstan.progress import Progress
@@ -114,7 +114,7 @@ class SigmoidBeliefNetwork(Trainable[BeliefRecord]):
         """
         if level is not None:
             check_level(level)
-        data, rng = self._read(X), np.random.default_rng(self.seed if seed is None else checked_seed(seed))
+        data, rng = self._read(X), np.random.default_rng(seed_or(seed, self.seed))
         found = np.empty((1 if level is None else 3, *data.values.shape))
         for part, draws in prediction.reconstructions(rng, self._trained.networks, data.values):
             found[0, part] = draws.mean(axis=0)

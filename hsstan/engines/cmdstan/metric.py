@@ -7,12 +7,12 @@ import numpy as np
 from hsstan.arrays import Floats
 
 # CmdStan's dense metric adds a microsecond to a step for every 2,000 entries. It may add 30%, since it saves more.
-_ENTRIES_A_MICROSECOND, _STEP_OVERHEAD, _MOST_DENSE = 600, 4, 400
+_AFFORDABLE_ENTRIES, _STEP_OVERHEAD, _MOST_DENSE = 600, 4, 400
 _RIDGE = 0.1  # leaves alone the directions that so few draws did not explore
 
 
 def dense_pays(size: int, gradient_cost: float) -> bool:
-    return size <= _MOST_DENSE and size**2 <= _ENTRIES_A_MICROSECOND * (gradient_cost + _STEP_OVERHEAD)
+    return size <= _MOST_DENSE and size**2 <= _AFFORDABLE_ENTRIES * (gradient_cost + _STEP_OVERHEAD)
 
 
 def credible(log_ratios: Floats) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from hsstan.engines.plan import Plan
 from hsstan.engines.segment import most_kept
-from hsstan.errors import InputError, check_choice
+from hsstan.errors import InputError, check_choice, refuse_any
 from hsstan.machine import importing_jax, require_memory
 
 if TYPE_CHECKING:
@@ -32,9 +32,7 @@ def find_device(name: str) -> "jax.Device":
 
 
 def refuse(obstacles: dict[str, bool]) -> None:
-    for obstacle, present in obstacles.items():
-        if present:
-            raise InputError(f"device= does not take {obstacle}. Change that, or leave device= out.")
+    refuse_any(obstacles, "device= does not take {}. Change that, or leave device= out.")
 
 
 def require_room(X: np.ndarray, plan: Plan) -> None:
